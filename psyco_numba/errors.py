@@ -1,0 +1,9 @@
+"""The errors that the library raises on purpose."""
+
+
+class PsycoError(Exception):
+    """Something went wrong, and the message says what to do next."""
+
+
+class InputError(PsycoError, ValueError):
+    """An image, a model or an option is not usable."""

@@ -1,0 +1,1 @@
+"""Resampling, colour, the symmetry fold, overlap-add and metrics."""

@@ -1,0 +1,1 @@
+"""Vector intrinsics, compiler flags, the kernel cache and the parallel driver."""
