@@ -1,0 +1,47 @@
+"""A fast, faithful image upscaler for CPUs.
+
+Names are imported on first use, so importing the package loads neither NumPy nor Numba.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from psyco_numba.errors import InputError, PsycoError
+
+if TYPE_CHECKING:
+    from psyco_numba.evaluation import evaluate as evaluate
+    from psyco_numba.jobs import upscale_file as upscale_file
+    from psyco_numba.models import Model as Model
+    from psyco_numba.models import load_model as load_model
+    from psyco_numba.pipeline import upscale as upscale
+    from psyco_numba.pipeline.references import match as match
+    from psyco_numba.pipeline.references import transfer as transfer
+    from psyco_numba.training import train as train
+
+_HOMES = {
+    "Model": "models",
+    "evaluate": "evaluation",
+    "load_model": "models",
+    "match": "pipeline.references",
+    "train": "training",
+    "transfer": "pipeline.references",
+    "upscale": "pipeline",
+    "upscale_file": "jobs",
+}
+
+__all__ = ["InputError", "PsycoError"]
+__all__ += _HOMES
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_HOMES})
+
+
+# Hidden from type checkers, which would otherwise accept any misspelt name.
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> object:
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        value = globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return value

@@ -1,0 +1,5 @@
+"""The `psyco` command: it parses, calls the library and prints."""
+
+from psyco_numba.cli.app import main
+
+__all__ = ["main"]

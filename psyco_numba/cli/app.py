@@ -1,0 +1,63 @@
+"""The table of commands, and the entry point that turns errors into one line and an exit status."""
+
+import sys
+from collections.abc import Sequence
+from importlib import import_module
+from typing import Annotated
+
+import typer
+
+from psyco_numba.cli.console import report_error
+from psyco_numba.errors import PsycoError
+
+# Command NAME is the function NAME in the module cli.NAME. Those modules import the library inside the
+# function, so that help and completion do not wait for it.
+COMMANDS = ("upscale", "compare", "match", "evaluate", "train", "models")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"psyco {version('psyco-numba')}")
+        raise typer.Exit
+
+
+def _psyco(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Upscale images and video on the CPU. Start with: psyco upscale photo.jpg"""
+
+
+def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
+    """Return the Typer application with the named commands."""
+    app = typer.Typer(
+        callback=_psyco,
+        rich_markup_mode=None,  # Rich's help formatter takes longer to import than all the rest.
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name in commands:
+        app.command(name)(getattr(import_module(f"psyco_numba.cli.{name}"), name))
+    return app
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line and return its status: 0 done, 1 some input failed, 2 wrong usage."""
+    given = list(sys.argv[1:] if arguments is None else arguments)
+    chosen = [name for name in given[:1] if name in COMMANDS]
+    app = build_app(chosen or COMMANDS)
+    try:
+        # With no list, Typer reads sys.argv itself and expands wildcards on Windows.
+        parsed = (arguments and given) if given else ["--help"]
+        return app(parsed, prog_name="psyco", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        report_error(f"{error.format_message()} See '{' '.join(['psyco', *chosen])} --help'.")
+        return error.exit_code
+    except (PsycoError, OSError) as error:
+        report_error(error)
+    except MemoryError:
+        report_error("out of memory: use a smaller image or scale, or a TIFF, which is streamed")
+    return 1
