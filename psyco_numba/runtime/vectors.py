@@ -1,0 +1,286 @@
+"""A small vocabulary of explicit vectors, in portable LLVM IR.
+
+A vector holds `LANES` 32-bit numbers, one pixel in each, and fills two registers on AVX2 and AVX-512.
+An integer lane may hold a *pair* of int16. LLVM turns the product of pairs into `pmaddwd`, `vpdpwssd`
+or `smlal`, so one kernel source serves every CPU. Vectors take `+`, `-`, `*`, `/` and `abs`.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+Vector = Any
+"""`LANES` float32 or int32 inside a kernel."""
+Pointer = Any
+"""An address with an element type inside a kernel. Unlike an array, it travels in one register."""
+
+_features = config.CPU_FEATURES  # type: ignore[attr-defined]
+LANES = 32 if "+avx512bw" in (get_host_cpu_features() if _features is None else _features) else 16
+
+_INT, _SHORT, _FLOAT = ir.IntType(32), ir.IntType(16), ir.FloatType()
+_INTS, _FLOATS, _PAIRS = ir.VectorType(_INT, LANES), ir.VectorType(_FLOAT, LANES), ir.VectorType(_SHORT, 2 * LANES)
+_ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
+
+
+class _VectorType(types.Type):
+    def __init__(self, dtype: Any, lanes: int = LANES) -> None:
+        self.dtype, self.lanes = dtype, lanes
+        super().__init__(f"{lanes}x{dtype}")
+
+
+@register_model(_VectorType)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: _VectorType) -> None:
+        super().__init__(manager, vector, ir.VectorType(_FLOAT if vector.dtype == types.float32 else _INT, vector.lanes))
+
+
+_floats, _ints = _VectorType(types.float32), _VectorType(types.int32)
+
+
+def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+    """Make an intrinsic of `emit(builder, *values)`, whose Numba type is `result(*argument types)`."""
+
+    def define(emit: Callable[..., Any]) -> Any:
+        def typer(_: Any, *arguments: Any) -> Any:
+            def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+                return emit(builder, *cgutils.unpack_tuple(builder, values[0]))
+
+            return result(*arguments)(types.StarArgTuple.from_types(arguments)), generate
+
+        typer.__name__, typer.__doc__ = emit.__name__, emit.__doc__
+        operation = intrinsic(typer)
+        operation.__module__ = __name__  # how the kernel cache learns that a module depends on this one
+        return operation
+
+    return define
+
+
+def _llvm(builder: Any, name: str, *values: Any) -> Any:
+    kind = values[0].type
+    element = "f32" if kind.element == _FLOAT else str(kind.element)
+    signature = ir.FunctionType(kind, [value.type for value in values])
+    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{kind.count}{element}")
+    return builder.call(function, values)
+
+
+def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
+    order = list(order)
+    return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(order))(order))
+
+
+def _address(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:
+    return builder.bitcast(builder.gep(pointer, [index]), kind.as_pointer())
+
+
+def _load(builder: Any, pointer: Any, index: Any, lanes: int = LANES) -> Any:
+    return builder.load(_address(builder, pointer, index, ir.VectorType(pointer.type.pointee, lanes)), align=1)
+
+
+def _larger(builder: Any, first: Any, second: Any) -> Any:
+    if first.type == _INTS:
+        return _llvm(builder, "smax", first, second)
+    return builder.select(builder.fcmp_ordered(">", first, second), first, second)
+
+
+def _smaller(builder: Any, first: Any, second: Any) -> Any:
+    return builder.select(builder.fcmp_ordered("<", first, second), first, second)
+
+
+def _halves(builder: Any, first: Any, second: Any, half: int) -> Any:
+    """Pairs made of the low (0) or high (1) 16 bits of the lanes of `first` and `second`."""
+    first, second = builder.bitcast(first, _INTS), builder.bitcast(second, _INTS)
+    if half:
+        first = builder.lshr(first, _INTS(16))
+    else:
+        second = builder.shl(second, _INTS(16))
+    order = (index + index % 2 * 2 * LANES for index in range(2 * LANES))
+    return _shuffle(builder, builder.bitcast(first, _PAIRS), builder.bitcast(second, _PAIRS), order)
+
+
+def _define_operator(function: Any, emit: Callable[..., Any], operands: int = 2) -> None:
+    def unary(first: Any) -> Any:
+        return first if isinstance(first, _VectorType) else None
+
+    def binary(first: Any, second: Any) -> Any:
+        return unary(first) if first == second else None
+
+    type_callable(function)(lambda _: binary if operands == 2 else unary)
+    lower_builtin(function, *[_VectorType] * operands)(lambda _, builder, __, values: emit(builder, *values))
+
+
+_define_operator(operator.add, lambda builder, a, b: (builder.add if a.type == _INTS else builder.fadd)(a, b))
+_define_operator(operator.sub, ir.IRBuilder.fsub)
+_define_operator(operator.mul, ir.IRBuilder.fmul)
+_define_operator(operator.truediv, ir.IRBuilder.fdiv)
+_define_operator(
+    abs,
+    lambda builder, a: _llvm(builder, "abs", a, cgutils.false_bit) if a.type == _INTS else _llvm(builder, "fabs", a),
+    operands=1,
+)
+
+
+@_operation(lambda array: types.CPointer(array.dtype))
+def pointer(builder: Any, array: Any) -> Any:
+    """The address of an array's first element."""
+    return builder.extract_value(array, 4)  # after the owner, parent, size and item size
+
+
+@_operation(lambda start, index: start)
+def advance(builder: Any, start: Any, index: Any) -> Any:
+    """The address of `start[index]`."""
+    return builder.gep(start, [index])
+
+
+@_operation(lambda start, like: types.CPointer(like.dtype))
+def retype(builder: Any, start: Any, like: Any) -> Any:
+    """`start`, holding elements of the same type as pointer `like`."""
+    return builder.bitcast(start, like.type)
+
+
+@_operation(lambda start, index: _VectorType(start.dtype))
+def load(builder: Any, start: Any, index: Any) -> Any:
+    """The vector at `start[index]`, at any alignment."""
+    return _load(builder, start, index)
+
+
+@_operation(lambda start, index: _VectorType(start.dtype, LANES // 2))
+def load_half(builder: Any, start: Any, index: Any) -> Any:
+    """Half a vector, which fills one register, for loops that need more accumulators."""
+    return _load(builder, start, index, LANES // 2)
+
+
+@_operation(lambda like: like)
+def zeros_like(builder: Any, like: Any) -> Any:
+    """Zeros of the same type and length."""
+    return like.type(None)
+
+
+@_operation(lambda start, index, vector: types.void)
+def store(builder: Any, start: Any, index: Any, vector: Any) -> None:
+    """Write a vector's bits at `start[index]`."""
+    builder.store(vector, _address(builder, start, index, vector.type), align=1)
+
+
+@_operation(lambda number: _floats if isinstance(number, types.Float) else _ints)
+def splat(builder: Any, number: Any) -> Any:
+    """One number in every lane."""
+    if isinstance(number.type, ir.IntType):
+        number = builder.trunc(number, _INT)
+    else:
+        number = builder.fptrunc(number, _FLOAT)
+    seed = builder.insert_element(ir.VectorType(number.type, 1)(None), number, _INT(0))
+    return _shuffle(builder, seed, seed, [0] * LANES)
+
+
+@_operation(lambda total, first, second: total)
+def multiply_add(builder: Any, total: Any, first: Any, second: Any) -> Any:
+    """`total + first * second`. Integer lanes are pairs, and both of their products are added."""
+    if total.type.element == _FLOAT:
+        return _llvm(builder, "fmuladd", first, second, total)
+    wide = ir.VectorType(_INT, 2 * LANES)
+    products = builder.mul(*(builder.sext(builder.bitcast(pairs, _PAIRS), wide) for pairs in (first, second)))
+    even, odd = (_shuffle(builder, products, products, range(half, 2 * LANES, 2)) for half in (0, 1))
+    return builder.add(total, builder.add(even, odd))
+
+
+@_operation(lambda first, second: first)
+def larger(builder: Any, first: Any, second: Any) -> Any:
+    """The greater number of each lane."""
+    return _larger(builder, first, second)
+
+
+@_operation(lambda first, second: first)
+def smaller(builder: Any, first: Any, second: Any) -> Any:
+    """The lesser float of each lane."""
+    return _smaller(builder, first, second)
+
+
+@_operation(lambda test, then, otherwise: then)
+def if_negative(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
+    """`then` in the lanes where `test` has its sign bit set, else `otherwise`."""
+    return builder.select(builder.icmp_signed("<", builder.bitcast(test, _INTS), _INTS(0)), then, otherwise)
+
+
+@_operation(lambda vector, bit: _ints)
+def bit_as_sign(builder: Any, vector: Any, bit: Any) -> Any:
+    """A test for `if_negative` that holds where bit number `bit` of the lane is set."""
+    shift = builder.insert_element(_INTS(None), builder.sub(_INT(31), builder.trunc(bit, _INT)), _INT(0))
+    return builder.shl(builder.bitcast(vector, _INTS), _shuffle(builder, shift, shift, [0] * LANES))
+
+
+@_operation(lambda scores, labels: _ints)
+def labelled(builder: Any, scores: Any, labels: Any) -> Any:
+    """Integer scores with their low 16 bits replaced, so that a running maximum also keeps its label."""
+    return builder.or_(builder.and_(scores, _INTS(-65536)), labels)
+
+
+@_operation(lambda vector: _floats)
+def as_floats(builder: Any, vector: Any) -> Any:
+    """The value of each lane as a float."""
+    return builder.sitofp(vector, _FLOATS) if vector.type == _INTS else vector
+
+
+@_operation(lambda first, second, gain: _ints)
+def pair_rounded(builder: Any, first: Any, second: Any, gain: Any) -> Any:
+    """Pairs of `first * gain` and `second * gain`, which must round into int16."""
+    first, second = (_llvm(builder, "fmuladd", value, gain, _FLOATS(_ROUNDER)) for value in (first, second))
+    return builder.bitcast(_halves(builder, first, second, 0), _INTS)
+
+
+@_operation(lambda first, second, floor: _ints)
+def pair_high(builder: Any, first: Any, second: Any, floor: Any) -> Any:
+    """Pairs of the top 16 bits of `first` and `second`, raised to at least the pairs `floor`."""
+    pairs = _llvm(builder, "smax", _halves(builder, first, second, 1), builder.bitcast(floor, _PAIRS))
+    return builder.bitcast(pairs, _INTS)
+
+
+def _reduce(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
+    while (half := vector.type.count // 2) > 0:
+        vector = combine(*(_shuffle(builder, vector, vector, range(start, start + half)) for start in (0, half)))
+    return builder.extract_element(vector, _INT(0))
+
+
+@_operation(lambda vector: types.float32)
+def total_of(builder: Any, vector: Any) -> Any:
+    """The sum of the float lanes."""
+    return _reduce(builder, vector, builder.fadd)
+
+
+@_operation(lambda vector: types.int32)
+def largest_of(builder: Any, vector: Any) -> Any:
+    """The greatest integer lane."""
+    return _reduce(builder, vector, lambda first, second: _llvm(builder, "smax", first, second))
+
+
+@intrinsic
+def _store_pixels(_: Any, target: Any, source: Any, offsets: Any) -> Any:
+    def convert(builder: Any, vector: Any) -> Any:
+        if isinstance(target.dtype, types.Float):
+            wide = target.dtype.bitwidth == 64
+            return builder.fpext(vector, ir.VectorType(ir.DoubleType(), LANES)) if wide else vector
+        vector = _larger(builder, vector, _FLOATS(float(target.dtype.minval)))
+        vector = _smaller(builder, vector, _FLOATS(float(target.dtype.maxval)))
+        bits = builder.bitcast(builder.fadd(vector, _FLOATS(_ROUNDER)), _INTS)
+        return builder.trunc(bits, ir.VectorType(ir.IntType(target.dtype.bitwidth), LANES))
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        parts = [convert(builder, _load(builder, values[1], at)) for at in cgutils.unpack_tuple(builder, values[2])]
+        while len(parts) > 1:
+            parts += parts[-1:] * (len(parts) % 2)
+            parts = [_shuffle(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+        order = (part * LANES + lane for lane in range(LANES) for part in range(len(offsets)))
+        pixels = _shuffle(builder, parts[0], parts[0], order)
+        builder.store(pixels, builder.bitcast(values[0], pixels.type.as_pointer()), align=1)
+
+    return types.void(target, source, offsets), generate
+
+
+store_pixels: Any = _store_pixels
+"""`(target, source, offsets)`: interleave the float vectors at a tuple of offsets, rounded and clipped
+if `target` holds integers."""
