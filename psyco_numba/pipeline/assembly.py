@@ -1,0 +1,100 @@
+"""Writing an upscaled tile into the result: rounding, steady alpha, and no-data put back."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from psyco_numba.pipeline.geometry import Axis
+from psyco_numba.pipeline.holes import opaque_value
+from psyco_numba.runtime.driver import bind, run_bands
+from psyco_numba.runtime.jit import lean
+
+_BAND_ROWS = 32
+
+
+class Placement(NamedTuple):
+    """Where a tile lies along one axis: its first pixel in the result and in the upscaled pixels, and for
+    each of its pixels the source pixel under it and the two either side."""
+
+    in_result: int
+    in_upscaled: int
+    own: np.ndarray
+    between: np.ndarray
+
+    @classmethod
+    def of(cls, axis: Axis, tile: range, upscaled_start: int, source_start: int, corner: int) -> "Placement":
+        outputs = np.arange(tile.start, tile.stop)
+        own, between = axis.own(outputs) - source_start, axis.between(outputs) - source_start
+        return cls(corner, tile.start - upscaled_start, own, between)
+
+
+def assemble(
+    result: np.ndarray,
+    upscaled: np.ndarray,
+    source: np.ndarray,
+    down: Placement,
+    across: Placement,
+    *,
+    alpha: bool,
+    missing: bool,
+    nodata: float | None,
+    threads: int,
+) -> None:
+    """Overwrite a tile of `result` from `upscaled`, which lacks alpha if that of `source` is all the same."""
+    dtype = result.dtype
+    place = tuple(down), tuple(across)
+    limits = (0.0, 0.0) if dtype.kind == "f" else (float(np.iinfo(dtype).min), float(np.iinfo(dtype).max))
+    rounding = upscaled.dtype != dtype
+    steps = [bind(_copy_band, result, np.ascontiguousarray(upscaled), place, rounding, limits)]
+    if alpha:
+        steps.append(bind(_steady_alpha_band, result, source, place, opaque_value(dtype)))
+    if missing:
+        value = np.nan if nodata is None else nodata
+        beside = [value - 1, value + 1]
+        if dtype.kind == "f":
+            beside = [float(np.nextafter(dtype.type(value), dtype.type(end))) for end in (-np.inf, np.inf)]
+        steps.append(bind(_restore_band, result, source, place, result.shape[2] - alpha, (value, *beside)))
+    run_bands(-(-len(down.own) // _BAND_ROWS), *steps, threads=threads)
+
+
+@lean
+def _copy_band(job: Any, band: int, worker: int) -> None:
+    result, upscaled, ((top, first_row, rows, _), (left, first_col, cols, _)), rounding, (low, high) = job[0]
+    for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, len(rows))):
+        target, values = result[top + y, left:], upscaled[first_row + y, first_col:]
+        for channel in range(values.shape[1]):
+            for x in range(len(cols)):
+                value = values[x, channel]
+                target[x, channel] = min(max(np.rint(value), low), high) if rounding else value
+
+
+@lean
+def _steady_alpha_band(job: Any, band: int, worker: int) -> None:
+    """Where the four nearest source pixels have one alpha, so has the result: opaque never rings."""
+    result, source, ((top, _, _, rows), (left, _, _, cols)), opaque = job[0]
+    last = source.shape[2] - 1
+    for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, len(rows))):
+        target, above, below = result[top + y, left:], source[rows[y, 0]], source[rows[y, 1]]
+        for x in range(len(cols)):
+            west, east = np.uint64(cols[x, 0]), np.uint64(cols[x, 1])
+            a, b, c, d = above[west, last], above[east, last], below[west, last], below[east, last]
+            if a == b and a == c and a == d and np.isfinite(a):
+                target[x, last] = a
+            else:
+                target[x, last] = min(max(target[x, last], 0), max(opaque, a, b, c, d))
+
+
+@lean
+def _restore_band(job: Any, band: int, worker: int) -> None:
+    """A sample is missing exactly where the source sample under it is."""
+    result, source, ((top, _, rows, _), (left, _, cols, _)), colours, (nodata, under, over) = job[0]
+    for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, len(rows))):
+        target, originals = result[top + y, left:], source[rows[y]]
+        for channel in range(source.shape[2]):
+            declared = nodata if channel < colours else np.nan
+            for x in range(len(cols)):
+                original = originals[np.uint64(cols[x]), channel]
+                if original == declared or not np.isfinite(original):
+                    target[x, channel] = original
+                elif target[x, channel] == declared:
+                    target[x, channel] = over if original > declared else under

@@ -1,0 +1,85 @@
+"""Which input pixels an output pixel depends on, along one axis."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from psyco_numba.imaging.resample import KERNELS, axis_weights
+
+Size = tuple[int, int]
+
+_FIT_KERNEL = "lanczos"
+_MAX_FILL_RADIUS = 32  # the fill's weights would underflow not far beyond
+
+
+class Axis(NamedTuple):
+    """A side that grows from `before` to `after` pixels through `steps`, each a model's scale and halo."""
+
+    before: int
+    after: int
+    steps: tuple[tuple[int, int | None], ...]
+
+    @property
+    def whole(self) -> bool:
+        """Whether a model reads the whole image."""
+        return self.steps[0][1] is None
+
+    @property
+    def enlarged(self) -> int:
+        """The length that the last model gives."""
+        return self.before * math.prod([scale for scale, _ in self.steps])
+
+    @property
+    def _fit_radius(self) -> int:
+        if self.enlarged == self.after:
+            return 0
+        return math.ceil(KERNELS[_FIT_KERNEL][0] * self.enlarged / self.after) + 1
+
+    @property
+    def reach(self) -> int:
+        """Input pixels beyond its own that the models and the resize read for one output pixel."""
+        reach = self._fit_radius
+        for scale, halo in reversed(self.steps):
+            reach = -(-reach // scale) + (halo or 0)
+        return reach
+
+    @property
+    def fill_radius(self) -> int:
+        """How far colours are carried into holes, so that no visible pixel reads one that was left empty."""
+        return _MAX_FILL_RADIUS if self.whole else min(self.reach + 1, _MAX_FILL_RADIUS)
+
+    def own(self, outputs: np.ndarray, length: int | None = None) -> np.ndarray:
+        """The pixel under the centre of each of `outputs`, in the input or in a line of `length`."""
+        return (2 * outputs + 1) * (length or self.before) // (2 * self.after)
+
+    def between(self, outputs: np.ndarray) -> np.ndarray:
+        """The two input pixels whose centres lie either side of each of `outputs`, as `(N, 2)`."""
+        position = (2 * outputs + 1) * self.before - self.after
+        pairs = np.stack([position // (2 * self.after), -(-position // (2 * self.after))], axis=1)
+        return pairs.clip(0, self.before - 1)
+
+    def spans(self, outputs: range, *, holes: bool) -> list[range]:
+        """What `outputs` need of the input (with context to fill `holes`), of each model's input, and of
+        the last model's output."""
+        length = self.enlarged
+        first, last = self.own(np.array([outputs[0], outputs[-1]], object), length)
+        spans = [_widen(range(first, last + 1), self._fit_radius, length)]
+        for scale, halo in reversed(self.steps):
+            length //= scale
+            own = range(spans[0].start // scale, -(-spans[0].stop // scale))
+            spans.insert(0, _widen(own, length if halo is None else max(halo, 1), length))
+        return [_widen(spans[0], self.fill_radius if holes else 0, length), *spans]
+
+    def fit_weights(self, outputs: range, start: int) -> tuple[np.ndarray, np.ndarray]:
+        """The resize that gives `outputs` from the last model's pixels, counted from `start`."""
+        indices = np.arange(outputs.start, outputs.stop)
+        if self.enlarged == self.after:
+            return indices - start, np.ones((len(indices), 1))
+        centres = (indices + 0.5) * self.enlarged / self.after - 0.5
+        first, weights = axis_weights(centres, self.after / self.enlarged, _FIT_KERNEL)
+        return first - start, weights
+
+
+def _widen(span: range, margin: int, length: int) -> range:
+    return range(max(span.start - margin, 0), min(span.stop + margin, length))

@@ -1,0 +1,164 @@
+"""Giving transparent and missing pixels the colour of what is round them, before a model sees them.
+
+Premultiplying would fringe: a model is not linear, and treats luma and chroma apart. Here each pixel that
+weighs less than its surroundings moves toward their weighted mean instead. Weights fall by a third with each
+pixel, which gives a faint pixel about the say that premultiplied interpolation would.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from psyco_numba.runtime.driver import bind, run_bands
+from psyco_numba.runtime.jit import lean, routine
+
+_BAND_ROWS = 16
+_FALLOFF = 1 / 3
+_LEVEL = 0.98  # a pixel with this share of its surroundings' weight is left as it is
+
+
+def opaque_value(dtype: np.dtype) -> float:
+    """The alpha of an opaque pixel."""
+    return 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)
+
+
+def has_missing(pixels: np.ndarray) -> bool:
+    """Whether any sample is NaN or infinite. Allocates nothing."""
+    return pixels.dtype.kind == "f" and not (np.isfinite(pixels.max()) and np.isfinite(pixels.min()))
+
+
+def fill_holes(
+    source: np.ndarray,
+    radii: tuple[int, int],
+    *,
+    alpha: bool,
+    missing: bool,
+    nodata: float | None,
+    threads: int,
+) -> np.ndarray:
+    """Return contiguous `(H, W, C)` `source` with its holes filled from up to `radii` pixels away.
+
+    Holes are transparent pixels if `alpha`, and non-finite or `nodata` samples if `missing`. Beyond the
+    radii they are blanked. An alpha channel that is the same everywhere is left off, to save upscaling it.
+    """
+    colours = source.shape[2] - alpha
+    cover, even = np.float32(1), False
+    if alpha:
+        plane = np.ascontiguousarray(source[..., -1])
+        even = plane.min() == plane.max() and np.isfinite(plane[0, 0])
+        if even and plane[0, 0] > 0 and not missing:
+            return source[..., :colours]
+        cover = np.fmin(np.fmax(plane, 0), opaque_value(source.dtype), dtype=np.float32)
+        cover /= np.float32(opaque_value(source.dtype))
+    filled = source.copy()
+    if not missing:
+        _fill(filled, source, range(colours), np.asarray(cover), radii, 0.0, threads)
+    for channel in range(source.shape[2] if missing else 0):
+        valid = np.isfinite(source[..., channel])
+        if nodata is not None and channel < colours:
+            valid &= source[..., channel] != nodata
+        weights = valid * (cover if channel < colours else np.float32(1))
+        # No visible pixel reads the blank. A sample keeps the range as narrow as the data's, for float64.
+        blank = 0.0 if alpha or not valid.any() else float(source[..., channel].flat[valid.argmax()])
+        _fill(filled, source, range(channel, channel + 1), weights, radii, blank, threads)
+    return filled[..., :colours] if even else filled
+
+
+def _fill(
+    filled: np.ndarray,
+    source: np.ndarray,
+    channels: range,
+    weights: np.ndarray,
+    radii: tuple[int, int],
+    blank: float,
+    threads: int,
+) -> None:
+    down, across = (_FALLOFF ** np.abs(np.arange(-radius, radius + 1)) for radius in radii)
+    taps = (down / down.sum()).astype(np.float32), (across / across.sum()).astype(np.float32)
+    width = source.shape[1] + 2 * radii[1]
+    scratch = np.zeros((threads, 2, width), np.float32), np.empty((threads, width, len(channels) + 1))
+    rounding = source.dtype.kind != "f"
+    step = bind(
+        _fill_band,
+        filled,
+        source,
+        channels.start,
+        np.ascontiguousarray(weights),
+        taps,
+        scratch,
+        blank,
+        rounding,
+    )
+    run_bands(-(-len(source) // _BAND_ROWS), step, threads=threads)
+
+
+@routine
+def _blur_row(weights: np.ndarray, y: int, taps: Any, padded: np.ndarray, blurred: np.ndarray) -> None:
+    """Overwrite `blurred` with row `y` of the blurred weights. The margins of `padded` stay zero."""
+    down, across = taps
+    height, width = weights.shape
+    column = padded[len(across) // 2 :]
+    column[:width] = 0
+    blurred[:] = 0
+    top = y - len(down) // 2
+    for row in range(max(top, 0), min(top + len(down), height)):
+        tap, line = down[row - top], weights[row]
+        for x in range(width):
+            column[x] += tap * line[x]
+    for offset in range(len(across)):
+        tap, line = across[offset], padded[offset:]
+        for x in range(width):
+            blurred[x] += tap * line[x]
+
+
+@routine
+def _sum_column(
+    source: np.ndarray, first: int, weights: np.ndarray, y: int, x: int, down: np.ndarray, sums: np.ndarray
+) -> None:
+    """Overwrite `sums` with the weighted samples above and below a pixel, and last their weight."""
+    sums[:] = 0
+    top = y - len(down) // 2
+    for row in range(max(top, 0), min(top + len(down), len(source))):
+        if weights[row, x] > 0:  # which also keeps NaN out
+            weight = np.float64(down[row - top]) * weights[row, x]
+            for channel in range(len(sums) - 1):
+                sums[channel] += weight * source[row, x, first + channel]
+            sums[-1] += weight
+
+
+@lean
+def _fill_band(job: Any, band: int, worker: int) -> None:
+    filled, source, first, weights, taps, (lines, all_columns), blank, rounding = job[0]
+    down, across = taps
+    height, width = weights.shape
+    around, columns = lines[worker, 1], all_columns[worker]
+    channels = columns.shape[1] - 1
+    for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, height)):
+        light = False
+        for x in range(width):
+            light |= weights[y, x] < 1
+        if not light:
+            continue
+        _blur_row(weights, y, taps, lines[worker, 0], around)
+        summed = 0
+        for x in range(width):
+            if around[x] == 0:
+                filled[y, x, first : first + channels] = blank
+            elif weights[y, x] < _LEVEL * around[x]:
+                left = x - len(across) // 2
+                start, stop = max(left, 0), min(left + len(across), width)
+                for column in range(max(summed, start), stop):
+                    _sum_column(source, first, weights, y, column, down, columns[column])
+                summed = stop
+                total = 0.0
+                for column in range(start, stop):
+                    total += across[column - left] * columns[column, channels]
+                kept = (weights[y, x] / (_LEVEL * around[x])) ** 4
+                for channel in range(channels):
+                    value = 0.0
+                    for column in range(start, stop):
+                        value += across[column - left] * columns[column, channel]
+                    value /= total
+                    if kept > 0:
+                        value += kept * (source[y, x, first + channel] - value)
+                    filled[y, x, first + channel] = np.rint(value) if rounding else value

@@ -1,0 +1,115 @@
+"""Upscaling a rectangle of the result, a tile at a time so that working memory is bounded."""
+
+import math
+from itertools import pairwise, product
+from typing import NamedTuple
+
+import numpy as np
+
+from psyco_numba.imaging.resample import weigh
+from psyco_numba.models import Model
+from psyco_numba.pipeline.assembly import Placement, assemble
+from psyco_numba.pipeline.checks import Layout
+from psyco_numba.pipeline.geometry import Axis, Size
+from psyco_numba.pipeline.holes import fill_holes, has_missing
+
+_TILE_BYTES = 24 * 2**20  # of the last model's output; a few such arrays are alive at once
+_MIN_TILE_SIDE = 64
+
+
+class Settings(NamedTuple):
+    """The checked options of one call."""
+
+    models: tuple[Model, ...]
+    layout: Layout
+    nodata: float | None
+    apr: bool
+    threads: int
+
+
+def upscale_tiles(
+    block: np.ndarray, origin: Size, axes: tuple[Axis, Axis], region: tuple[range, range], settings: Settings
+) -> np.ndarray:
+    """The `region` of the result, from an `(H, W, C)` `block` of the input that starts at `origin`."""
+    missing = settings.nodata is not None or has_missing(block)
+    size = len(region[0]), len(region[1])
+    one_step = len(settings.models) == 1 and size == (axes[0].enlarged, axes[1].enlarged)
+    if one_step and not (missing or settings.layout.alpha):
+        return _apply(settings.models[0], block, settings)
+    result = np.empty((*size, block.shape[2]), block.dtype)
+    for tile in product(*_cut(axes, region, block)):
+        corner = tile[0].start - region[0].start, tile[1].start - region[1].start
+        _upscale_tile(block, origin, axes, tile, settings, missing, result, corner)
+    return result
+
+
+def _cut(axes: tuple[Axis, Axis], region: tuple[range, range], block: np.ndarray) -> list[list[range]]:
+    """Each side of `region` in even pieces, for tiles about as near to square as it allows."""
+    if axes[0].whole:
+        return [[side] for side in region]
+    overshoot = axes[0].enlarged * axes[1].enlarged / (axes[0].after * axes[1].after)
+    itemsize = block.itemsize if overshoot == 1 else max(block.itemsize, 4)
+    area = _TILE_BYTES / (overshoot * itemsize * block.shape[2])
+    pieces = []
+    for side, other in (region, region[::-1]):
+        longest = max(area / min(len(other), math.sqrt(area)), _MIN_TILE_SIDE)
+        count = math.ceil(len(side) / longest)
+        edges = (side.start + len(side) * index // count for index in range(count + 1))
+        pieces.append([range(*ends) for ends in pairwise(edges)])
+    return pieces
+
+
+def _upscale_tile(
+    block: np.ndarray,
+    origin: Size,
+    axes: tuple[Axis, Axis],
+    tile: tuple[range, ...],
+    settings: Settings,
+    missing: bool,
+    result: np.ndarray,
+    corner: Size,
+) -> None:
+    """Overwrite the part of `result` from `corner` with `tile`."""
+    alpha, holes = settings.layout.alpha, missing or settings.layout.alpha
+    window, *inputs, last = zip(
+        *(axis.spans(side, holes=holes) for axis, side in zip(axes, tile, strict=True)), strict=True
+    )
+    source = pixels = np.require(_crop(block, origin, window), requirements="CW")
+    origin = source_origin = window[0].start, window[1].start
+    if holes:
+        radii = axes[0].fill_radius, axes[1].fill_radius
+        pixels = fill_holes(
+            source, radii, alpha=alpha, missing=missing, nodata=settings.nodata, threads=settings.threads
+        )
+    for model, spans in zip(settings.models, inputs, strict=True):
+        pixels = _apply(model, _crop(pixels, origin, spans), settings)
+        origin = spans[0].start * model.scale, spans[1].start * model.scale
+    if any(axis.enlarged != axis.after for axis in axes):
+        down, across = (
+            axis.fit_weights(side, span.start) for axis, side, span in zip(axes, tile, last, strict=True)
+        )
+        pixels = weigh(_crop(pixels, origin, last), down, across, settings.threads)
+        origin = tile[0].start, tile[1].start
+    down_place, across_place = (
+        Placement.of(*along) for along in zip(axes, tile, origin, source_origin, corner, strict=True)
+    )
+    assemble(
+        result,
+        pixels,
+        source,
+        down_place,
+        across_place,
+        alpha=alpha,
+        missing=missing,
+        nodata=settings.nodata,
+        threads=settings.threads,
+    )
+
+
+def _crop(pixels: np.ndarray, origin: Size, spans: tuple[range, ...]) -> np.ndarray:
+    (top, left), (rows, cols) = origin, spans
+    return pixels[rows.start - top : rows.stop - top, cols.start - left : cols.stop - left]
+
+
+def _apply(model: Model, pixels: np.ndarray, settings: Settings) -> np.ndarray:
+    return model.apply(pixels, rgb=settings.layout.rgb, apr=settings.apr, threads=settings.threads)
