@@ -15,6 +15,8 @@ from psyco_numba.runtime.jit import inline, lean
 
 _BAND_ROWS = 16
 
+Table = tuple[np.ndarray, np.ndarray]
+
 
 def _keys(distance: np.ndarray) -> np.ndarray:
     x = np.abs(distance)
@@ -39,7 +41,7 @@ def mirror(index: int, size: int) -> int:
     return min(index, 2 * size - 1 - index)
 
 
-def axis_weights(centres: np.ndarray, ratio: float, kernel: str) -> tuple[np.ndarray, np.ndarray]:
+def axis_weights(centres: np.ndarray, ratio: float, kernel: str) -> Table:
     """The first input index and the weights, which sum to 1, of outputs centred at input indices `centres`.
 
     `ratio` is output pixels for each input pixel. Indices may lie beyond the image: see `mirror`.
@@ -53,7 +55,7 @@ def axis_weights(centres: np.ndarray, ratio: float, kernel: str) -> tuple[np.nda
 
 
 @lru_cache(maxsize=16)
-def _table(before: int, after: int, kernel: str) -> tuple[np.ndarray, np.ndarray]:
+def _table(before: int, after: int, kernel: str) -> Table:
     return axis_weights((np.arange(after) + 0.5) * before / after - 0.5, after / before, kernel)
 
 
@@ -82,18 +84,30 @@ def _resize_band(job: Any, band: int, worker: int) -> None:
                 result[y, x, channel] = total
 
 
-def resize(image: np.ndarray, size: tuple[int, int], kernel: str = "bicubic", threads: int | None = None) -> np.ndarray:
-    """Resample `(H, W)` or `(H, W, C)` to `size` = (height, width), into float32 (float64 stays float64)."""
+def weigh(image: np.ndarray, down: Table, across: Table, threads: int | None = None) -> np.ndarray:
+    """Apply `axis_weights` to each axis of `(H, W)` or `(H, W, C)`, into float32 (float64 stays float64)."""
     dtype = np.float64 if image.dtype == np.float64 else np.float32
     source = np.require(np.atleast_3d(image), dtype, "CW")
-    height, width, channels = source.shape
+    _, width, channels = source.shape
+    size = len(down[0]), len(across[0])
     result = np.empty((*size, channels), dtype)
-    across = _table(width, size[1], kernel)
     margin = across[1].shape[1]
     lines = np.empty((worker_count(threads), (width + 2 * margin) * channels))
-    step = bind(_resize_band, source, result, lines, margin, _table(height, size[0], kernel), across)
-    run_bands(-(-size[0] // _BAND_ROWS), step, threads=threads)
+    run_bands(
+        -(-size[0] // _BAND_ROWS),
+        bind(_resize_band, source, result, lines, margin, down, across),
+        threads=threads,
+    )
     return result.reshape(*size, *image.shape[2:])
+
+
+def resize(
+    image: np.ndarray, size: tuple[int, int], kernel: str = "bicubic", threads: int | None = None
+) -> np.ndarray:
+    """Resample to `size` = (height, width), with the shapes and dtypes of `weigh`."""
+    return weigh(
+        image, _table(image.shape[0], size[0], kernel), _table(image.shape[1], size[1], kernel), threads
+    )
 
 
 def crop_to_multiple(image: np.ndarray, scale: int) -> np.ndarray:
@@ -112,7 +126,9 @@ def enlarge(image: np.ndarray, scale: int, kernel: str = "bicubic", threads: int
     return resize(image, (image.shape[0] * scale, image.shape[1] * scale), kernel, threads)
 
 
-def back_project(estimate: np.ndarray, low: np.ndarray, scale: int, steps: int, threads: int | None = None) -> np.ndarray:
+def back_project(
+    estimate: np.ndarray, low: np.ndarray, scale: int, steps: int, threads: int | None = None
+) -> np.ndarray:
     """Correct `estimate`, `steps` times, so that its bicubic reduction comes closer to `low`."""
     for _ in range(steps):
         estimate = estimate + enlarge(low - reduce(estimate, scale, threads=threads), scale, threads=threads)

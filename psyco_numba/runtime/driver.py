@@ -54,7 +54,9 @@ def _call(_: Any, address: Any, job: Any, band: Any, worker: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         pointer, index = ir.IntType(8).as_pointer(), ir.IntType(64)
         function = ir.FunctionType(pointer, [pointer, index, index]).as_pointer()
-        builder.call(builder.inttoptr(values[0], function), [builder.inttoptr(values[1], pointer), *values[2:]])
+        builder.call(
+            builder.inttoptr(values[0], function), [builder.inttoptr(values[1], pointer), *values[2:]]
+        )
 
     return types.void(types.int64, types.int64, types.int64, types.int64), generate
 
@@ -105,7 +107,11 @@ def bind(function: Compiled, *arguments: Any) -> Step:
         job_type = numba.typeof(arguments)
         compiled = function.get_compile_result(types.void(types.CPointer(job_type), types.int64, types.int64))
         size = function.targetctx.get_abi_sizeof(function.targetctx.get_value_type(job_type))
-        _entry_points[key] = CompileResultWAP(compiled).address, size // 8 + 1, _pack.compile((types.int64[::1], job_type))
+        _entry_points[key] = (
+            CompileResultWAP(compiled).address,
+            size // 8 + 1,
+            _pack.compile((types.int64[::1], job_type)),
+        )
     address, words, pack = _entry_points[key]
     job = np.empty(words, np.int64)
     return Step((address, pack(job, arguments)), job, arguments)

@@ -24,7 +24,11 @@ _features = config.CPU_FEATURES  # type: ignore[attr-defined]
 LANES = 32 if "+avx512bw" in (get_host_cpu_features() if _features is None else _features) else 16
 
 _INT, _SHORT, _FLOAT = ir.IntType(32), ir.IntType(16), ir.FloatType()
-_INTS, _FLOATS, _PAIRS = ir.VectorType(_INT, LANES), ir.VectorType(_FLOAT, LANES), ir.VectorType(_SHORT, 2 * LANES)
+_INTS, _FLOATS, _PAIRS = (
+    ir.VectorType(_INT, LANES),
+    ir.VectorType(_FLOAT, LANES),
+    ir.VectorType(_SHORT, 2 * LANES),
+)
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
 
 
@@ -37,7 +41,9 @@ class _VectorType(types.Type):
 @register_model(_VectorType)
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _VectorType) -> None:
-        super().__init__(manager, vector, ir.VectorType(_FLOAT if vector.dtype == types.float32 else _INT, vector.lanes))
+        super().__init__(
+            manager, vector, ir.VectorType(_FLOAT if vector.dtype == types.float32 else _INT, vector.lanes)
+        )
 
 
 _floats, _ints = _VectorType(types.float32), _VectorType(types.int32)
@@ -65,7 +71,9 @@ def _llvm(builder: Any, name: str, *values: Any) -> Any:
     kind = values[0].type
     element = "f32" if kind.element == _FLOAT else str(kind.element)
     signature = ir.FunctionType(kind, [value.type for value in values])
-    function = cgutils.get_or_insert_function(builder.module, signature, f"llvm.{name}.v{kind.count}{element}")
+    function = cgutils.get_or_insert_function(
+        builder.module, signature, f"llvm.{name}.v{kind.count}{element}"
+    )
     return builder.call(function, values)
 
 
@@ -79,7 +87,9 @@ def _address(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:
 
 
 def _load(builder: Any, pointer: Any, index: Any, lanes: int = LANES) -> Any:
-    return builder.load(_address(builder, pointer, index, ir.VectorType(pointer.type.pointee, lanes)), align=1)
+    return builder.load(
+        _address(builder, pointer, index, ir.VectorType(pointer.type.pointee, lanes)), align=1
+    )
 
 
 def _larger(builder: Any, first: Any, second: Any) -> Any:
@@ -120,7 +130,9 @@ _define_operator(operator.mul, ir.IRBuilder.fmul)
 _define_operator(operator.truediv, ir.IRBuilder.fdiv)
 _define_operator(
     abs,
-    lambda builder, a: _llvm(builder, "abs", a, cgutils.false_bit) if a.type == _INTS else _llvm(builder, "fabs", a),
+    lambda builder, a: (
+        _llvm(builder, "abs", a, cgutils.false_bit) if a.type == _INTS else _llvm(builder, "fabs", a)
+    ),
     operands=1,
 )
 
@@ -220,6 +232,12 @@ def labelled(builder: Any, scores: Any, labels: Any) -> Any:
     return builder.or_(builder.and_(scores, _INTS(-65536)), labels)
 
 
+@_operation(lambda vector, like: like)
+def bits_like(builder: Any, vector: Any, like: Any) -> Any:
+    """The same bits, with the type of `like`."""
+    return builder.bitcast(vector, like.type)
+
+
 @_operation(lambda vector: _floats)
 def as_floats(builder: Any, vector: Any) -> Any:
     """The value of each lane as a float."""
@@ -242,7 +260,9 @@ def pair_high(builder: Any, first: Any, second: Any, floor: Any) -> Any:
 
 def _reduce(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
     while (half := vector.type.count // 2) > 0:
-        vector = combine(*(_shuffle(builder, vector, vector, range(start, start + half)) for start in (0, half)))
+        vector = combine(
+            *(_shuffle(builder, vector, vector, range(start, start + half)) for start in (0, half))
+        )
     return builder.extract_element(vector, _INT(0))
 
 
@@ -270,10 +290,15 @@ def _store_pixels(_: Any, target: Any, source: Any, offsets: Any) -> Any:
         return builder.trunc(bits, ir.VectorType(ir.IntType(target.dtype.bitwidth), LANES))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        parts = [convert(builder, _load(builder, values[1], at)) for at in cgutils.unpack_tuple(builder, values[2])]
+        parts = [
+            convert(builder, _load(builder, values[1], at)) for at in cgutils.unpack_tuple(builder, values[2])
+        ]
         while len(parts) > 1:
             parts += parts[-1:] * (len(parts) % 2)
-            parts = [_shuffle(builder, a, b, range(2 * a.type.count)) for a, b in zip(parts[::2], parts[1::2], strict=True)]
+            parts = [
+                _shuffle(builder, a, b, range(2 * a.type.count))
+                for a, b in zip(parts[::2], parts[1::2], strict=True)
+            ]
         order = (part * LANES + lane for lane in range(LANES) for part in range(len(offsets)))
         pixels = _shuffle(builder, parts[0], parts[0], order)
         builder.store(pixels, builder.bitcast(values[0], pixels.type.as_pointer()), align=1)

@@ -1,0 +1,28 @@
+"""What every family's trainer is given beside its images and settings."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+
+@dataclass
+class Run:
+    """One training run."""
+
+    seed: int = 0
+    threads: int | None = None
+    report: Callable[[float, str], None] = lambda done, status: None
+    """Takes the share of the work that is done, from 0 to 1, and a few words of status."""
+    minutes: float | None = None
+    """A time budget, for trainers that iterate."""
+    checkpoint: Path | None = None
+    """Where such a trainer saves its state, and resumes from."""
+    start: Mapping[str, np.ndarray] | None = None
+    """The arrays of a model to fine-tune."""
+    grey_level: float = 1.0
+    """The step between the images' own values, in the planes' units; 0 if it is too fine to matter."""
+    findings: dict[str, Any] = field(default_factory=dict)
+    """What the trainer wants recorded with the recipe."""

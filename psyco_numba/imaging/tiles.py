@@ -1,0 +1,156 @@
+"""Running a local method over an image, tile by tile, with colour and rounding done in the same pass."""
+
+import math
+import threading
+from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
+
+from psyco_numba.imaging.canvas import Canvas, own_scratch
+from psyco_numba.imaging.colour import BLUE, RED, bicubic, restore_rgb
+from psyco_numba.imaging.resample import mirror
+from psyco_numba.runtime.driver import Step, bind, run_bands, worker_count
+from psyco_numba.runtime.jit import lean
+from psyco_numba.runtime.vectors import LANES, advance, pointer, retype, store_pixels
+
+MOST_CHANNELS = 4
+_TILE_WIDTH = 320
+_TILE_PIXELS = 48_000
+_CANVAS_NUMBERS = 1_500_000  # for each worker, whatever the scale and the channels
+_SMALLEST_SHARE = 1500  # pixels that repay waking another thread
+
+_latest = threading.local()  # this thread's last canvas and steps, which video and batches use again
+
+
+@runtime_checkable
+class LocalMethod(Protocol):
+    """A method whose output pixels depend only on the input within `halo` of them."""
+
+    scale: int
+    halo: int
+    planes: int
+    """How many planes it needs for itself, from plane 0 on. It finds its input in plane 0."""
+    work: int
+    """How many numbers it needs for blocks, at the start of the scratch."""
+
+    def steps(self, canvas: Canvas, target: int) -> list[Step]:
+        """The steps that fill the phase planes from `target` on."""
+        ...
+
+
+def _tile_size(height: int, width: int, planes: int, workers: int) -> tuple[int, int]:
+    """Equal tiles, as large as caches like, and in a number that the workers can share evenly."""
+    shares = max(1, min(workers, height * width // _SMALLEST_SHARE))
+    pixels = min(_TILE_PIXELS, _CANVAS_NUMBERS // planes, -(-height * width // shares))
+    across = math.ceil(width / max(min(_TILE_WIDTH, 2 * math.sqrt(pixels)), pixels / height))
+    down = math.ceil(height * width / across / pixels)
+    if down * across < 4 * shares:
+        down = next((more for more in range(down, 2 * down) if more * across % shares == 0), down)
+    return -(-height // down), -(-width // across)
+
+
+def _prepare(
+    method: LocalMethod, shape: tuple[int, ...], rgb: bool, workers: int
+) -> tuple[Canvas, list[list[Step]]]:
+    """A canvas, and for each channel the steps that follow its reading."""
+    key = method, shape, rgb, workers
+    if getattr(_latest, "key", None) != key:
+        phases = method.scale**2
+        planes = method.planes + shape[2] * phases
+        height, width = _tile_size(shape[0], shape[1], planes, workers)
+        tiles = -(-shape[0] // height) * -(-shape[1] // width)
+        work = max(method.work, 2 * LANES * method.scale * MOST_CHANNELS)
+        canvas = Canvas(height, width, method.halo, planes, work, min(workers, tiles))
+        targets = [method.planes + channel * phases for channel in range(shape[2])]
+        steps = [
+            [bicubic(canvas, method.scale, target)]
+            if rgb and channel in (0, 2)
+            else method.steps(canvas, target)
+            for channel, target in enumerate(targets)
+        ]
+        if rgb:
+            steps[2].append(restore_rgb(canvas, method.planes, phases))
+        _latest.key, _latest.value = key, (canvas, steps)
+    return _latest.value
+
+
+def run_tiles(
+    method: LocalMethod, image: np.ndarray, result: np.ndarray, rgb: bool, threads: int | None
+) -> None:
+    """Enlarge `(H, W, C)`, with C up to 4, into the contiguous `result`.
+
+    With `rgb`, the method sees the luma of the first three channels. Every other channel goes alone.
+    """
+    canvas, steps_of_channel = _prepare(method, image.shape, rgb, worker_count(threads))
+    scale, channels = method.scale, image.shape[2]
+    across = -(-image.shape[1] // canvas.width)
+    grid = across, canvas.height, canvas.width, canvas.halo
+    # Kernels only read the image. One read-only view of it spares them a version for each memory layout.
+    corner = image[:1, 0, 0]
+    corner.flags.writeable = False
+    strides = tuple(stride // image.itemsize for stride in image.strides)
+    steps = []
+    for channel, rest in enumerate(steps_of_channel):
+        mix = ((1.0, 0.0), (RED, BLUE), (0.0, 1.0))[channel] if rgb and channel < 3 else (0.0, 0.0)
+        source = corner, image.shape, strides, channel, mix
+        steps += [bind(_read, canvas.scratch, canvas.at(0), grid, source), *rest]
+    offsets = tuple(
+        (channel * scale * scale + phase) * canvas.plane_size
+        for phase in range(scale)
+        for channel in range(channels)
+    )
+    steps.append(
+        bind(
+            _write, canvas.scratch, canvas.at(method.planes), scale * canvas.plane_size, offsets, grid, result
+        )
+    )
+    run_bands(across * -(-image.shape[0] // canvas.height), *steps, threads=threads)
+
+
+@lean
+def _read(job: Any, band: int, worker: int) -> None:
+    scratch, plane, (across, height, width, halo), (corner, shape, strides, channel, mix) = job[0]
+    top, left, stride = band // across * height - halo, band % across * width - halo, width + 2 * halo
+    red, blue, step = np.float32(mix[0]), np.float32(mix[1]), strides[1]
+    # Luma is green plus a mix of the two differences from green, and those differences are the chroma.
+    green = np.float32(channel == 1)
+    first, last = max(-left, 0), min(stride, shape[1] - left)
+    for y in range(height + 2 * halo):
+        row = advance(pointer(corner), mirror(top + y, shape[0]) * strides[0] + left * step)
+        line = advance(own_scratch(scratch, worker), plane + y * stride)
+        if red or blue:
+            for x in range(first, last):
+                pixel = advance(row, x * step)
+                r, g, b = (
+                    np.float32(pixel[0]),
+                    np.float32(pixel[strides[2]]),
+                    np.float32(pixel[2 * strides[2]]),
+                )
+                line[x] = green * g + (red * (r - g) + blue * (b - g))
+        else:
+            for x in range(first, last):
+                line[x] = row[x * step + channel * strides[2]]
+        for x in range(first):
+            line[x] = line[mirror(left + x, shape[1]) - left]
+        for x in range(last, min(stride, last + halo)):
+            line[x] = line[mirror(left + x, shape[1]) - left]
+
+
+@lean
+def _write(job: Any, band: int, worker: int) -> None:
+    scratch, planes, phase_step, offsets, (across, height, width, halo), result = job[0]
+    base, group = own_scratch(scratch, worker), len(offsets)
+    scale, spill = group // result.shape[2], retype(base, pointer(result))
+    top, left = band // across * height, band % across * width
+    count, row_length = min(width, result.shape[1] // scale - left), result.shape[1] * result.shape[2]
+    for y in range(min(height * scale, len(result) - top * scale)):
+        source = advance(
+            base, planes + y % scale * phase_step + (y // scale + halo) * (width + 2 * halo) + halo
+        )
+        row = advance(pointer(result), (top * scale + y) * row_length + left * group)
+        for x in range(0, count, LANES):
+            whole = x + LANES <= count
+            store_pixels(advance(row, x * group) if whole else spill, advance(source, x), offsets)
+            if not whole:
+                for at in range((count - x) * group):
+                    row[x * group + at] = spill[at]

@@ -1,0 +1,112 @@
+"""Small matrix products over a block of pixels, one pixel in each lane.
+
+A *block* is a matrix with one row of `BLOCK` 32-bit numbers for each feature. The same source serves
+float32, for training, and pairs of int16 features, which multiply twice as fast.
+"""
+
+import numpy as np
+
+from psyco_numba.runtime.jit import inline, routine
+from psyco_numba.runtime.vectors import (
+    LANES,
+    Pointer,
+    Vector,
+    advance,
+    as_floats,
+    bits_like,
+    larger,
+    load,
+    load_half,
+    multiply_add,
+    pair_high,
+    retype,
+    splat,
+    store,
+    total_of,
+    zeros_like,
+)
+
+BLOCK = 64  # pixels; a stage's blocks and weights then stay in a 32 KB cache
+PEAK = 32767
+
+# How `multiply` finishes: floats, floats from 0 up, pairs of the top 16 bits, or such pairs from 0 up.
+FLOATS, RECTIFIED, PAIRS, RECTIFIED_PAIRS = range(4)
+_HALF_STEP = 1 << 15  # starting from here rounds the top 16 bits to nearest
+_LOWEST_PAIR = -0x7FFF8000
+
+
+@inline
+def _finish(target: Pointer, row: int, lane: int, first: Vector, second: Vector, finish: int) -> None:
+    if finish >= PAIRS:
+        floor = splat(0 if finish == RECTIFIED_PAIRS else _LOWEST_PAIR)
+        store(target, (row >> 1) * BLOCK + lane, pair_high(first, second, floor))
+        return
+    if finish == RECTIFIED:
+        first, second = larger(first, zeros_like(first)), larger(second, zeros_like(first))
+    store(target, row * BLOCK + lane, as_floats(first))
+    store(target, (row + 1) * BLOCK + lane, as_floats(second))
+
+
+@routine
+def multiply(
+    weights: Pointer,
+    outputs: int,
+    inputs: int,
+    transposed: bool,
+    source: Pointer,
+    target: Pointer,
+    finish: int,
+) -> None:
+    """`target = weights @ source`, for a multiple of 4 outputs. With pairs, `inputs` counts pairs."""
+    source = retype(source, weights)
+    output_step, input_step = (1, outputs) if transposed else (inputs, 1)
+    start = bits_like(splat(_HALF_STEP if finish >= PAIRS else 0), load(source, 0))
+    for row in range(0, outputs, 4):
+        for lane in range(0, BLOCK, LANES):
+            a = b = c = d = start
+            weight, column = advance(weights, row * output_step), advance(source, lane)
+            for feature in range(inputs):
+                values = load(column, feature * BLOCK)
+                a = multiply_add(a, splat(weight[0]), values)
+                b = multiply_add(b, splat(weight[output_step]), values)
+                c = multiply_add(c, splat(weight[2 * output_step]), values)
+                d = multiply_add(d, splat(weight[3 * output_step]), values)
+                weight = advance(weight, input_step)
+            _finish(target, row, lane, a, b, finish)
+            _finish(target, row + 2, lane, c, d, finish)
+
+
+@routine
+def correlate(
+    first: Pointer, rows: int, second: Pointer, columns: int, blocks: int, step: int, result: Pointer
+) -> None:
+    """`result = first @ second.T` in float32, over `blocks` blocks that lie `step` apart."""
+    for row in range(0, rows, 4):
+        for column in range(0, columns, 2):
+            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = zeros_like(load_half(first, 0))
+            for block in range(blocks):
+                left = advance(first, block * step + row * BLOCK)
+                right = advance(second, block * step + column * BLOCK)
+                for lane in range(0, BLOCK, LANES // 2):
+                    x, y = load_half(right, lane), load_half(right, BLOCK + lane)
+                    a, b = load_half(left, lane), load_half(left, BLOCK + lane)
+                    c, d = load_half(left, 2 * BLOCK + lane), load_half(left, 3 * BLOCK + lane)
+                    a0, a1 = multiply_add(a0, a, x), multiply_add(a1, a, y)
+                    b0, b1 = multiply_add(b0, b, x), multiply_add(b1, b, y)
+                    c0, c1 = multiply_add(c0, c, x), multiply_add(c1, c, y)
+                    d0, d1 = multiply_add(d0, d, x), multiply_add(d1, d, y)
+            out = advance(result, row * columns + column)
+            out[0], out[1] = total_of(a0), total_of(a1)
+            out[columns], out[columns + 1] = total_of(b0), total_of(b1)
+            out[2 * columns], out[2 * columns + 1] = total_of(c0), total_of(c1)
+            out[3 * columns], out[3 * columns + 1] = total_of(d0), total_of(d1)
+
+
+def as_pairs(weights: np.ndarray) -> np.ndarray:
+    """Round weights to int16, and view neighbours along the last axis as pairs."""
+    return np.ascontiguousarray(np.rint(weights), np.int16).view(np.int32)
+
+
+def round_up(count: int, multiple: int = 4) -> int:
+    """The least multiple of `multiple` from `count` up."""
+    return -(-count // multiple) * multiple
