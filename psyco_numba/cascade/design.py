@@ -1,0 +1,105 @@
+"""The shape of a cascade: its stages, their windows and their matrices.
+
+Every stage folds a window, passes it through rectified layers with no biases, and overlap-adds the
+unfolded result. The first reads the input. The rest read the *state*, which lives at x2 whatever the
+scale: the current estimate, and any further images that carry features between stages. The last stage
+writes the output. At x3 and x4 a linear `link` also takes the estimate to the output's grid, so
+that every scale can start from the same trained stages.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from psyco_numba.errors import InputError
+from psyco_numba.imaging.windows import Window, window
+from psyco_numba.runtime.products import round_up
+
+STATE_SCALE = 2
+_MOST = 256  # stages, units in a layer, or pixels in a window
+
+
+class Stage(NamedTuple):
+    name: str
+    reads: Window
+    writes: Window
+    hidden: tuple[int, ...]
+
+    @property
+    def sizes(self) -> list[int]:
+        """Features before and after each layer. Products work on four outputs at once."""
+        return [self.reads.size, *self.hidden, round_up(self.writes.size)]
+
+    def matrices(self) -> Iterator[tuple[str, tuple[int, int]]]:
+        """The name and `(outputs, inputs)` of each layer."""
+        for layer, (inputs, outputs) in enumerate(pairwise(self.sizes)):
+            yield f"{self.name}_{layer}", (outputs, inputs)
+
+
+@dataclass(frozen=True)
+class Design:
+    scale: int
+    widths: tuple[int, ...]
+    """For each stage, the units in each of its two hidden layers."""
+    sides: tuple[int, ...]
+    """Of the window on the input, on each image of the state, and on the output."""
+
+    def __post_init__(self) -> None:
+        if not 2 <= len(self.widths) <= 16 or any(
+            width % 4 or not 0 < width <= _MOST for width in self.widths
+        ):
+            raise InputError(
+                f"a cascade has 2 to 16 widths, each a multiple of 4 up to {_MOST}, not {self.widths}"
+            )
+        sides, outputs = self.sides, range(self.scale, 3 * self.scale + 1, 2)
+        if not (
+            3 <= len(sides) <= 8
+            and sides[0] in (3, 5, 7)
+            and set(sides[1:-1]) <= {2, 4, 6}
+            and sides[-1] in outputs
+        ):
+            raise InputError(
+                f"a cascade's sides are 3, 5 or 7, then up to six of 2, 4 or 6, then one of {list(outputs)}, not {sides}"
+            )
+
+    @classmethod
+    def of(cls, source: Mapping[str, np.ndarray], scale: int) -> "Design":
+        """The design that a model's arrays, or a recipe, describe."""
+        return cls(scale, tuple(map(int, source["widths"])), tuple(map(int, source["sides"])))
+
+    @property
+    def state(self) -> Window:
+        return window(STATE_SCALE, *self.sides[1:-1])
+
+    @cached_property
+    def stages(self) -> list[Stage]:
+        reads = [window(1, self.sides[0], centre=False)] + [self.state] * (len(self.widths) - 1)
+        writes = [self.state] * (len(self.widths) - 1) + [window(self.scale, self.sides[-1])]
+        stages = [
+            Stage(f"stage{k}", reads[k], writes[k], (width, width)) for k, width in enumerate(self.widths)
+        ]
+        if self.scale != STATE_SCALE:
+            stages.append(Stage("link", window(STATE_SCALE, 6), window(self.scale, self.scale), ()))
+        return stages
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, int]]:
+        """Every matrix, in the order that it is applied."""
+        return {name: shape for stage in self.stages for name, shape in stage.matrices()}
+
+    @cached_property
+    def margins(self) -> list[int]:
+        """How far beyond a tile each stage must run, for the stages after it."""
+        margins, needed = [], 0
+        for stage in reversed(self.stages[: len(self.widths)]):
+            margins.append(needed + stage.writes.radius)
+            needed = margins[-1] + stage.reads.radius
+        return margins[::-1] + [0] * (len(self.stages) - len(self.widths))
+
+    @property
+    def halo(self) -> int:
+        return self.margins[0] + max(self.stages[0].reads.radius, 2)
