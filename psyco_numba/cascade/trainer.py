@@ -3,9 +3,7 @@
 import hashlib
 import json
 import time
-import zipfile
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,20 +11,21 @@ import scipy.linalg  # noqa: F401 - Numba's products use SciPy's BLAS, which mus
 from threadpoolctl import threadpool_limits
 
 from psyco_numba.cascade import optimiser
+from psyco_numba.cascade.checkpoint import restore_state, save_state
 from psyco_numba.cascade.design import Design
 from psyco_numba.cascade.drawings import render_drawings
 from psyco_numba.cascade.examples import Pair, Pool, make_pairs
-from psyco_numba.cascade.gradient import TILE, Gradient
+from psyco_numba.cascade.gradient import Gradient
 from psyco_numba.cascade.method import Cascade
 from psyco_numba.cascade.weights import initial_weights, split
 from psyco_numba.errors import InputError, PsycoError
 from psyco_numba.imaging.enlarge import apply_method
 from psyco_numba.imaging.learning import Run
-from psyco_numba.runtime.files import atomic_path
 
 _ROUND = 50  # steps drawn at once; the schedule and the progress bar move between rounds
 _WARM_UP = 200
-_SECONDS_BETWEEN_CHECKS = 30
+_CHECKS = 10  # validations in a run
+_SECONDS_BETWEEN_SAVES = 30
 _HELD_OUT, _HELD_OUT_SIDE = 32, 512
 
 
@@ -59,25 +58,10 @@ def _validate(
     return float(np.mean(10 * np.log10(255**2 / np.array(errors))))
 
 
-def _resume(path: Path | None, state: Mapping[str, np.ndarray]) -> None:
-    if path is None or not path.exists():
-        return
-    try:
-        with np.load(path) as saved:
-            same = np.array_equal(saved["job"], state["job"])
-            for name, array in state.items() if same else ():
-                array[...] = saved[name]
-    except (OSError, ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(f"checkpoint {path} is damaged: delete it to start again") from error
-    if not same:
-        raise InputError(f"checkpoint {path} is from other images or settings: delete it to start again")
-
-
-def fit(
-    images: Sequence[np.ndarray], scale: int, settings: Mapping[str, Any], run: Run
-) -> dict[str, np.ndarray]:
-    """Train until the recipe's steps or the run's minutes are spent, whichever is first."""
-    design, rng = Design.of(settings, scale), np.random.default_rng(run.seed)
+def _examples(
+    images: Sequence[np.ndarray], scale: int, settings: Mapping[str, Any], rng: np.random.Generator, run: Run
+) -> tuple[Pool, list[Pair]]:
+    """The pool to train on and the pairs to validate on."""
     run.report(0, "preparing examples")
     training, held = hold_out(images)
     training += render_drawings(round(settings["drawings"] * len(training)), rng, run.threads)
@@ -85,59 +69,68 @@ def fit(
     checks = list(make_pairs(held, scale, {**settings, "sizes": [1]}, np.random.default_rng(0), run))
     if not checks:
         raise InputError("the images are too small to hold any out for validation")
+    run.findings["held_out"] = len(held)
+    return pool, checks
 
+
+def fit(
+    images: Sequence[np.ndarray], scale: int, settings: Mapping[str, Any], run: Run
+) -> dict[str, np.ndarray]:
+    """Train until the steps or the minutes are spent, and return the weights that validated best.
+
+    The starting weights take part in that choice, so fine-tuning never returns a worse model.
+    """
+    design, rng = Design.of(settings, scale), np.random.default_rng(run.seed)
+    steps, batch, budget = settings["steps"], settings["batch"], 60 * (run.minutes or np.inf)
+    if not (steps and batch and settings["kernels"]):
+        raise InputError("training needs at least one step, one tile in a batch and one kernel")
+    pool, checks = _examples(images, scale, settings, rng, run)
     weights = initial_weights(design, run.start or {}, rng)
-    matrices = split(design, weights)
-    arrays = {"widths": np.array(design.widths), "sides": np.array(design.sides), **matrices}
-    before = _validate(arrays, scale, checks, run.threads)
-    gradient = Gradient(
-        design, weights, pool.low, pool.high, settings["batch"], float(settings["power"]), run.threads
-    )
-    slopes = np.zeros_like(weights)
+    slopes, best = np.zeros_like(weights), weights.copy()
+    gradient = Gradient(design, weights, pool.low, pool.high, batch, float(settings["power"]), run.threads)
     moments = {name: optimiser.fresh_state(*shape) for name, shape in design.shapes.items()}
-    layers = [(matrices[name], slope, moments[name]) for name, slope in split(design, slopes).items()]
+    layers = list(
+        zip(split(design, weights).values(), split(design, slopes).values(), moments.values(), strict=True)
+    )
 
-    job = json.dumps([dict(settings), scale, run.seed], sort_keys=True).encode() + weights.tobytes()
-    spent = np.zeros(2)  # steps and seconds
-    state = {
-        "job": np.array(hashlib.sha256(job + pool.low[::97].tobytes()).hexdigest()),
-        "spent": spent,
-        "weights": weights,
-    }
-    state |= {
-        f"{name}_{part}": array
-        for name in moments
-        for part, array in zip(optimiser.STATE, moments[name], strict=True)
-    }
-    _resume(run.checkpoint, state)
+    def arrays_of(vector: np.ndarray) -> dict[str, np.ndarray]:
+        return {"widths": np.array(design.widths), "sides": np.array(design.sides), **split(design, vector)}
 
-    steps, budget = settings["steps"], 60 * (run.minutes or np.inf)
-    score, checked = _validate(arrays, scale, checks, run.threads) if spent[0] else before, spent[1]
+    before = _validate(arrays_of(weights), scale, checks, run.threads)
+    spent, scores = np.zeros(2), np.full(2, before)  # steps and seconds; the latest PSNR and the best
+    state = {"spent": spent, "scores": scores, "weights": weights, "best": best}
+    for name, moment in moments.items():
+        state |= {f"{name}_{part}": array for part, array in zip(optimiser.STATE, moment, strict=True)}
+    request = json.dumps([dict(settings), scale, run.seed], sort_keys=True).encode()
+    job = hashlib.sha256(request + weights.tobytes() + pool.low[::97].tobytes()).hexdigest()
+    if run.checkpoint and run.checkpoint.exists():
+        restore_state(run.checkpoint, job, state)
+
+    saved = spent[1]
     with threadpool_limits(1, "blas"):
-        while (done := max(spent[0] / steps, spent[1] / budget)) < 1:
-            run.report(done, f"validation {score:.2f} dB")
+        while (done := max(spent / (steps, budget))) < 1:
+            run.report(done, f"validation {scores[0]:.2f} dB")
             began, step = time.perf_counter(), int(spent[0])
-            shape = min(_ROUND, steps - step), settings["batch"]
-            for picks in pool.draw(shape, np.random.default_rng([run.seed, step])):
+            for picks in pool.draw(
+                (min(_ROUND, steps - step), batch), np.random.default_rng([run.seed, step])
+            ):
                 step += 1
                 slopes[:] = gradient(picks)
+                if not np.isfinite(slopes).all():
+                    raise PsycoError("training diverged: lower the rate")
                 rate = settings["rate"] * min(step / _WARM_UP, 1) * (1 - done)
                 for matrix, slope, moment in layers:
                     optimiser.update(matrix, slope, moment, step, rate, float(settings["decay"]))
-            spent += shape[0], time.perf_counter() - began
-            if not np.isfinite(weights).all():
-                raise PsycoError("training diverged: lower the recipe's rate")
-            if spent[1] - checked > _SECONDS_BETWEEN_CHECKS:
-                score, checked = _validate(arrays, scale, checks, run.threads), spent[1]
-                if run.checkpoint:
-                    with atomic_path(run.checkpoint, overwrite=True) as partial, partial.open("wb") as file:
-                        np.savez(file, allow_pickle=False, **state)
+            spent[:] = step, spent[1] + time.perf_counter() - began
+            if int(max(spent / (steps, budget)) * _CHECKS) > int(done * _CHECKS):
+                scores[0] = _validate(arrays_of(weights), scale, checks, run.threads)
+                if scores[0] > scores[1]:
+                    scores[1], best[:] = scores[0], weights
+            if run.checkpoint and spent[1] - saved >= _SECONDS_BETWEEN_SAVES:
+                save_state(run.checkpoint, job, state)
+                saved = spent[1]
 
     run.findings.update(
-        steps_taken=int(spent[0]),
-        pixels_seen=int(spent[0]) * settings["batch"] * TILE**2,
-        held_out=len(held),
-        psnr_before=round(before, 3),
-        psnr_after=round(_validate(arrays, scale, checks, run.threads), 3),
+        steps_taken=int(spent[0]), psnr_before=round(before, 3), psnr_after=round(scores[1], 3)
     )
-    return arrays
+    return arrays_of(best)

@@ -29,3 +29,10 @@ def atomic_path(path: Path, *, overwrite: bool = False) -> Iterator[Path]:
             partial.unlink(missing_ok=True)
     except OSError as error:
         raise PsycoError(f"cannot write {path}: {error.strerror or error}") from error
+
+
+def check_writable(path: Path, overwrite: bool) -> None:
+    """Raise now what writing `path` would raise after a long job."""
+    refuse_existing(path, overwrite)
+    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
+        raise InputError(f"cannot write {path}: it must be a file in a folder that exists and is writable")

@@ -1,0 +1,177 @@
+"""Training a model of any family from a recipe and the user's images."""
+
+import math
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from psyco_numba.errors import InputError
+from psyco_numba.imaging.colour import luma
+from psyco_numba.imaging.learning import Run
+from psyco_numba.io import find_images, read_image
+from psyco_numba.models import Model, load_model
+from psyco_numba.models.catalogue import NAMES, SCALES, read_recipe
+from psyco_numba.models.families import family_module
+from psyco_numba.pipeline.checks import check_image
+from psyco_numba.runtime.driver import worker_count
+
+Source = str | os.PathLike[str] | np.ndarray
+
+_MOST_PIXELS = 200_000_000  # kept in memory; from a larger set, each image gives its middle
+_OUTLIERS = 0.05  # percent at each end, so that hot pixels do not set a scan's range
+_FINE_TUNING = {"steps": 20_000, "rate": 1e-3, "drawings": 0.0}
+
+
+def train(
+    images: Source | Iterable[Source],
+    scale: int,
+    *,
+    recipe: str | None = None,
+    seed: int = 0,
+    start: str | os.PathLike[str] | Model | None = None,
+    minutes: float | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    threads: int | None = None,
+    progress: Callable[[float, str], None] | None = None,
+    **settings: Any,
+) -> Model:
+    """Train a model on sharp images. The same images, settings and seed give the same model.
+
+    Parameters
+    ----------
+    images
+        Folders, files or arrays, of any dtype that `upscale` takes.
+    scale
+        2, 3 or 4.
+    recipe
+        The name of a shipped model, whose settings are the defaults. It is `psyco-32` unless `start` is given.
+    start
+        A cascade to fine-tune. With no `recipe`, its own settings apply, for a short run at a low rate.
+    minutes
+        A time budget for a cascade's steps, which replaces the recipe's count of them.
+    checkpoint
+        A file where a cascade's training saves its state, and resumes from. The caller deletes it.
+    progress
+        Called with the share that is done and a few words of status.
+    settings
+        Replace those of the recipe.
+
+    Raises `InputError` for unreadable or too few images, and for unknown or unfit settings.
+    """
+    if scale not in SCALES:
+        raise InputError(f"models are trained at x2, x3 or x4, not x{scale}")
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"seed must be a whole number from 0 up, not {seed!r}")
+    if minutes is not None and not minutes > 0:
+        raise InputError(f"minutes must be above 0, not {minutes!r}")
+    scale, seed = int(scale), int(seed)
+    defaults, origin = _defaults(recipe, start, scale)
+    family = defaults.pop("family")
+    if family != "cascade" and (start or minutes):
+        raise InputError(
+            "only cascades (fast, balanced, best and photo) are fine-tuned or take a time budget"
+        )
+    chosen = _override(defaults, settings)
+    if minutes and "steps" not in settings:
+        chosen["steps"] = 10**9
+
+    run = Run(seed, worker_count(threads), minutes=minutes, start=origin.arrays if origin else None)
+    run.checkpoint, run.report = Path(checkpoint) if checkpoint else None, progress or run.report
+    planes, count = _read_planes(images, run)
+    arrays = family_module(family).train(planes, scale, chosen, run)
+    record = {
+        "settings": chosen,
+        "seed": seed,
+        "images": count,
+        "pixels": sum(plane.size for plane in planes),
+    }
+    if origin:
+        record["start"] = origin.digest
+    return Model("trained", family, scale, arrays, record | run.findings)
+
+
+def _defaults(
+    recipe: str | None, start: str | os.PathLike[str] | Model | None, scale: int
+) -> tuple[dict[str, Any], Model | None]:
+    """The settings before the caller's own, with the family, and the model to start from."""
+    origin = None if start is None else load_model(start, scale if start in NAMES else None)
+    if origin and origin.family != "cascade":
+        raise InputError(f"{origin.name} cannot be fine-tuned: start from fast, balanced, best or photo")
+    if origin and recipe is None:
+        if origin.scale != scale:
+            raise InputError(f"model {origin.name} is for x{origin.scale}, not x{scale}")
+        shape = {key: origin.arrays[key].tolist() for key in ("widths", "sides")}
+        defaults = read_recipe("balanced", scale)
+        own = origin.recipe.get("settings", {})
+        return _override(
+            defaults, {key: own[key] for key in defaults if key in own}
+        ) | shape | _FINE_TUNING, origin
+    defaults = read_recipe(recipe or "psyco-32", scale)
+    if inherited := defaults.pop("start", None):
+        origin = origin or load_model(inherited["model"], inherited["scale"])
+    return defaults, origin
+
+
+def _fits(value: Any, example: Any) -> bool:
+    if isinstance(example, list):
+        return isinstance(value, list) and all(_fits(item, example[0]) for item in value)
+    if isinstance(example, str | bool):
+        return type(value) is type(example)
+    return type(value) in (int, type(example)) and 0 <= value < math.inf
+
+
+def _override(defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[str, Any]:
+    """`defaults` with `settings` in their place, each of the same kind as the value that it replaces."""
+    chosen = dict(defaults)
+    for key, value in settings.items():
+        if key not in defaults:
+            raise InputError(f"this recipe has no setting {key!r}: it has {', '.join(defaults)}")
+        chosen[key] = np.array(value, object if isinstance(value, np.ndarray) else None).tolist()
+        if not _fits(chosen[key], defaults[key]):
+            raise InputError(f"{key} must be like {defaults[key]!r} and not negative, not {value!r}")
+    return chosen
+
+
+def _read_planes(images: Source | Iterable[Source], run: Run) -> tuple[list[np.ndarray], int]:
+    """Float32 planes in 0..255, and how many images they came from. Sets `run.grey_level`."""
+    sources: list[Any] = []
+    for item in [images] if isinstance(images, str | os.PathLike | np.ndarray) else images:
+        sources += find_images([Path(item)]) if isinstance(item, str | os.PathLike) else [item]
+    if not sources:
+        raise InputError("there are no images to train on")
+    planes, eight_bit, room = [], 0, _MOST_PIXELS
+    for index, source in enumerate(sources):
+        run.report(0, f"reading image {index + 1} of {len(sources)}")
+        if isinstance(source, Path):
+            picture = read_image(source)
+            pixels, channels = picture.pixels, picture.channels
+        else:
+            pixels = check_image(source)
+            channels = "rgb" if pixels.dtype == np.uint8 and pixels.shape[2:] in ((3,), (4,)) else "bands"
+        pixels = np.atleast_3d(pixels)
+        if channels in ("rgba", "grey-alpha"):
+            pixels = pixels[..., :-1]
+        rgb = channels in ("rgb", "rgba")
+        pixels = _middle(pixels, room // (len(sources) - index) // (1 if rgb else pixels.shape[2]))
+        if pixels.dtype == np.uint8:
+            eight_bit += 1
+        elif np.isfinite(pixels).all():
+            low, high = np.percentile(pixels, [_OUTLIERS, 100 - _OUTLIERS])
+            pixels = ((pixels - low) * (255 / (high - low or 1))).clip(0, 255)
+        else:
+            name = source if isinstance(source, Path) else f"image {index + 1}"
+            raise InputError(f"{name} holds NaN or infinity: crop it to its valid part to train on it")
+        own = [luma(pixels)] if rgb else [band.astype(np.float32) for band in np.moveaxis(pixels, 2, 0)]
+        planes, room = planes + own, room - len(own) * own[0].size
+    run.grey_level = float(2 * eight_bit > len(sources))
+    return planes, len(sources)
+
+
+def _middle(pixels: np.ndarray, count: int) -> np.ndarray:
+    """The central part of about `count` pixels, or all of a smaller image."""
+    sides = np.array(pixels.shape[:2])
+    top, left = (sides * max(1 - math.sqrt(count / sides.prod()), 0) / 2).astype(int)
+    return pixels[top : sides[0] - top, left : sides[1] - left]
