@@ -10,7 +10,7 @@ from scipy.ndimage import gaussian_filter
 
 from psyco_numba.cascade.gradient import MARGIN, TILE
 from psyco_numba.errors import InputError
-from psyco_numba.imaging.learning import Run
+from psyco_numba.imaging.learning import Run, pieces
 from psyco_numba.imaging.resample import KERNELS, crop_to_multiple, reduce, resize
 
 Pair = tuple[np.ndarray, np.ndarray]
@@ -49,11 +49,9 @@ def make_pairs(
                 continue
             sized = image if size == 1 else resize(image, shape, "lanczos", run.threads).clip(0, 255)
             sized = sized[rng.integers(scale) :, rng.integers(scale) :]
-            down, across = (max(round(side / scale / _PIECE), 1) for side in sized.shape)
-            for strip in np.array_split(sized, down):
-                for piece in np.array_split(strip, across, axis=1):
-                    high = crop_to_multiple(piece, scale)
-                    yield degrade(high, scale, settings, rng, run), high
+            for piece in pieces(sized, _PIECE * scale):
+                high = crop_to_multiple(piece, scale)
+                yield degrade(high, scale, settings, rng, run), high
 
 
 class Pool:

@@ -11,7 +11,7 @@ import numpy as np
 from psyco_numba.cascade.design import STATE_SCALE, Design
 from psyco_numba.cascade.stages import INPUT, STATES, Layers, forward_steps, route, state_planes, wire
 from psyco_numba.imaging.canvas import RUN, Canvas, own_scratch
-from psyco_numba.imaging.fold import CENTRE, FRAME, fold_patches, level, read_frame, unfold_add
+from psyco_numba.imaging.fold import FOLD, FRAME, LEVEL, fold_patches, read_frame, unfold_add
 from psyco_numba.imaging.resample import mirror
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
 from psyco_numba.runtime.jit import lean
@@ -141,9 +141,8 @@ def _back_stage(job: Any, tile: int, worker: int) -> None:
         matrix = advance(pointer(weights), len(weights))
         read_frame(advance(origin, folds), advance(origin, centres), jump, frame)
         for lane in range(0, BLOCK, LANES):
-            store(frame, CENTRE + lane, zero)
-        fold_patches(origin, writes, jump, frame, slopes)
-        level(slopes, len(writes.offsets), frame)
+            store(frame, FOLD + LEVEL + lane, zero)
+        fold_patches(origin, writes, jump, frame, slopes, 0.0)
         for layer in range(depth - 1, -1 if onward else 0, -1):
             earlier, matrix = (
                 advance(slopes, -sizes[layer] * BLOCK),

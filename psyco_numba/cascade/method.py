@@ -10,26 +10,17 @@ from psyco_numba.errors import InputError
 from psyco_numba.imaging.canvas import Canvas
 from psyco_numba.imaging.fold import FRAME
 from psyco_numba.runtime.driver import Step
-from psyco_numba.runtime.products import BLOCK, PEAK, as_pairs
-
-_SUM_ROOM = 65536 - 512  # weights whose sizes add up to this, after rounding, keep int16 inputs inside int32
+from psyco_numba.runtime.products import BLOCK, HIGH, quantise
 
 
 def quantise_layers(matrices: Sequence[np.ndarray]) -> Layers:
-    """Scale each hidden unit to fill int32 in the worst case. Rectifiers commute with positive scales."""
+    """A stage in pairs. Rectifiers commute with positive scales, so each hidden unit has its own."""
     parts, units = [], np.ones(matrices[0].shape[1])
     for layer, matrix in enumerate(matrices):
-        weights = matrix * units
-        positive, negative = weights.clip(min=0).sum(axis=1), -weights.clip(max=0).sum(axis=1)
-        reach = (
-            np.maximum(positive, negative) if layer else positive + negative
-        )  # rectified inputs have one sign
-        step = np.maximum(reach / _SUM_ROOM, np.abs(weights).max(axis=1) / PEAK) + 1e-30
-        if layer == len(matrices) - 1:
-            step[:] = step.max()
-        parts.append(as_pairs(weights / step[:, None]).ravel())
-        units = step * 65536  # the next layer sees the top 16 bits
-    return Layers(np.concatenate(parts), float(step[0]))
+        pairs, steps = quantise(matrix * units, rectified=layer > 0, alike=layer == len(matrices) - 1)
+        parts.append(pairs.ravel())
+        units = steps * HIGH
+    return Layers(np.concatenate(parts), float(steps[0]))
 
 
 class Cascade:

@@ -8,7 +8,7 @@ import numpy as np
 from psyco_numba.cascade.design import STATE_SCALE, Design
 from psyco_numba.imaging.canvas import Canvas, Span, own_scratch
 from psyco_numba.imaging.colour import bicubic_taps
-from psyco_numba.imaging.fold import FRAME, fold_patches, level, quantise, read_frame, unfold_add
+from psyco_numba.imaging.fold import FRAME, fold_patches, read_frame, unfold_add
 from psyco_numba.imaging.symmetry import choose_folds, dct_tests
 from psyco_numba.imaging.windows import Taps, window
 from psyco_numba.runtime.driver import Step, bind
@@ -106,11 +106,7 @@ def _run_stage(job: Any, band: int, worker: int) -> None:
         origin = advance(base, first + 2 * block * jump)
         values, matrix = advance(base, FRAME + memory[0] + block * memory[1]), pointer(weights)
         read_frame(advance(origin, folds), advance(origin, centres), jump, frame)
-        fold_patches(origin, reads, jump, frame, values)
-        if paired:
-            quantise(values, sizes[0], frame, unit)
-        else:
-            level(values, sizes[0], frame)
+        fold_patches(origin, reads, jump, frame, values, unit)
         for layer in range(depth):
             rows = sizes[layer] // 2 if paired else sizes[layer]
             finish = FLOATS if layer == depth - 1 else RECTIFIED_PAIRS if paired else RECTIFIED

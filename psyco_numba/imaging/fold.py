@@ -1,12 +1,13 @@
 """The fold, its inverse and overlap-add, for one block of patches: PSyCo's kappa, in Eq. 9.
 
 Lanes fold independently, by conditional swaps within each orbit of `windows`. A block's *frame* is a
-small block of its own, with the rows below.
+small block of its own, with the rows below. These loops are bound by their stores, so each does all
+that it can to a value before it stores it.
 """
 
 from psyco_numba.imaging.canvas import RUN
 from psyco_numba.imaging.symmetry import MIRROR_X, MIRROR_Y, NEGATE, TRANSPOSE
-from psyco_numba.imaging.windows import Taps
+from psyco_numba.imaging.windows import ABSENT, Taps
 from psyco_numba.runtime.jit import inline, routine
 from psyco_numba.runtime.products import BLOCK, PEAK
 from psyco_numba.runtime.vectors import (
@@ -18,7 +19,8 @@ from psyco_numba.runtime.vectors import (
     if_negative,
     larger,
     load,
-    multiply_add,
+    moved_down,
+    moved_up,
     pair_rounded,
     pointer,
     smaller,
@@ -26,9 +28,9 @@ from psyco_numba.runtime.vectors import (
     store,
 )
 
-# Three tests that fold, three that unfold, the level to subtract, and the signed gain of the result.
-_FOLD, _UNFOLD, CENTRE, GAIN = 0, 3 * BLOCK, 6 * BLOCK, 7 * BLOCK
-FRAME = 8 * BLOCK
+# Folding and unfolding each have three tests, then a level to subtract and a signed gain.
+FOLD, UNFOLD, LEVEL, GAIN = 0, 5 * BLOCK, 3 * BLOCK, 4 * BLOCK
+FRAME = 10 * BLOCK
 _FAINTEST = 1e-30  # contrast below which a patch is scaled no further, so that the gain stays finite
 
 
@@ -39,146 +41,167 @@ def position(lane: int, jump: int) -> int:
 
 
 @routine
-def read_frame(folds: Pointer, centres: Pointer, jump: int, frame: Pointer) -> None:
-    """Fill `frame` from a block's place in the planes of folds and of input pixels."""
+def read_frame(folds: Pointer, levels: Pointer, jump: int, frame: Pointer) -> None:
+    """Fill `frame` from a block's place in the planes of folds and of levels."""
     for lane in range(0, BLOCK, LANES):
-        fold = load(folds, position(lane, jump))
-        x, y, transpose = (
-            bit_as_sign(fold, MIRROR_X),
-            bit_as_sign(fold, MIRROR_Y),
-            bit_as_sign(fold, TRANSPOSE),
-        )
+        fold, level = load(folds, position(lane, jump)), load(levels, position(lane, jump))
+        x, y, turn = bit_as_sign(fold, MIRROR_X), bit_as_sign(fold, MIRROR_Y), bit_as_sign(fold, TRANSPOSE)
         # The inverse of a fold is a fold too: across a transposition, the two mirrors change places.
-        tests = x, y, transpose, if_negative(transpose, y, x), if_negative(transpose, x, y), transpose
-        for row in range(6):
-            store(frame, row * BLOCK + lane, tests[row])
-        store(frame, CENTRE + lane, load(centres, position(lane, jump)))
-        store(frame, GAIN + lane, if_negative(bit_as_sign(fold, NEGATE), splat(-1.0), splat(1.0)))
+        tests = x, y, turn, if_negative(turn, y, x), if_negative(turn, x, y), turn
+        for row in range(3):
+            store(frame, FOLD + row * BLOCK + lane, tests[row])
+            store(frame, UNFOLD + row * BLOCK + lane, tests[3 + row])
+        sign = if_negative(bit_as_sign(fold, NEGATE), splat(-1.0), splat(1.0))
+        store(frame, FOLD + LEVEL + lane, level)
+        store(frame, FOLD + GAIN + lane, sign)
+        store(frame, UNFOLD + LEVEL + lane, splat(0.0))
+        store(frame, UNFOLD + GAIN + lane, sign)
+
+
+@routine
+def _fill_range(
+    origin: Pointer, offsets: Pointer, count: int, jump: int, frame: Pointer, unit: float
+) -> None:
+    for lane in range(0, BLOCK, LANES):
+        pixels = advance(origin, position(lane, jump))
+        level, sign = load(frame, FOLD + LEVEL + lane), load(frame, FOLD + GAIN + lane)
+        low = high = level
+        for tap in range(0, count, 2):
+            first, second = load(pixels, offsets[tap]), load(pixels, offsets[min(tap + 1, count - 1)])
+            low, high = smaller(low, smaller(first, second)), larger(high, larger(first, second))
+        contrast = larger(high - level, level - low) * splat(1 / PEAK)
+        store(frame, FOLD + GAIN + lane, sign / larger(contrast, splat(_FAINTEST)))
+        store(frame, UNFOLD + GAIN + lane, sign * contrast * splat(unit))
 
 
 @inline
-def _swap(tests: Pointer, row: int, a: Vector, b: Vector) -> tuple[Vector, Vector]:
-    test = load(tests, row * BLOCK)
+def _swap(test: Vector, a: Vector, b: Vector) -> tuple[Vector, Vector]:
     return if_negative(test, b, a), if_negative(test, a, b)
 
 
 @inline
-def _four(source: Pointer, offsets: Pointer) -> tuple[Vector, Vector, Vector, Vector]:
-    return (
-        load(source, offsets[0]),
-        load(source, offsets[1]),
-        load(source, offsets[2]),
-        load(source, offsets[3]),
-    )
+def _four(source: Pointer, at: Pointer) -> tuple[Vector, Vector, Vector, Vector]:
+    return load(source, at[0]), load(source, at[1]), load(source, at[2]), load(source, at[3])
 
 
 @inline
-def _mirrored(source: Pointer, offsets: Pointer, tests: Pointer) -> tuple[Vector, Vector, Vector, Vector]:
+def _mirrored(
+    source: Pointer, offsets: Pointer, x: Vector, y: Vector
+) -> tuple[Vector, Vector, Vector, Vector]:
     a, b, c, d = _four(source, offsets)
-    (a, b), (c, d) = _swap(tests, 0, a, b), _swap(tests, 0, c, d)
-    (a, c), (b, d) = _swap(tests, 1, a, c), _swap(tests, 1, b, d)
+    (a, b), (c, d) = _swap(x, a, b), _swap(x, c, d)
+    (a, c), (b, d) = _swap(y, a, c), _swap(y, b, d)
     return a, b, c, d
 
 
 @inline
-def _put(target: Pointer, at: int, a: Vector, b: Vector, c: Vector, d: Vector) -> None:
-    store(target, at, a)
-    store(target, at + BLOCK, b)
-    store(target, at + 2 * BLOCK, c)
-    store(target, at + 3 * BLOCK, d)
-
-
-@routine
-def _permute(
-    source: Pointer, offsets: Pointer, orbits: tuple[int, ...], jump: int, frame: Pointer, target: Pointer
-) -> None:
-    general, diagonal, axial, centres = orbits
-    for lane in range(0, BLOCK, LANES):
-        pixels, tests, taps, at = advance(source, position(lane, jump)), advance(frame, lane), offsets, lane
-        for _ in range(general):
-            a, b, c, d = _mirrored(pixels, taps, tests)
-            e, f, g, h = _mirrored(pixels, advance(taps, 4), tests)
-            (a, e), (b, g) = _swap(tests, 2, a, e), _swap(tests, 2, b, g)
-            (c, f), (d, h) = _swap(tests, 2, c, f), _swap(tests, 2, d, h)
-            _put(target, at, a, b, c, d)
-            _put(target, at + 4 * BLOCK, e, f, g, h)
-            taps, at = advance(taps, 8), at + 8 * BLOCK
-        for _ in range(diagonal):
-            a, b, c, d = _mirrored(pixels, taps, tests)
-            b, c = _swap(tests, 2, b, c)
-            _put(target, at, a, b, c, d)
-            taps, at = advance(taps, 4), at + 4 * BLOCK
-        for _ in range(axial):
-            a, b, c, d = _four(pixels, taps)
-            (a, b), (c, d) = _swap(tests, 0, a, b), _swap(tests, 1, c, d)
-            (a, c), (b, d) = _swap(tests, 2, a, c), _swap(tests, 2, b, d)
-            _put(target, at, a, b, c, d)
-            taps, at = advance(taps, 4), at + 4 * BLOCK
-        for centre in range(centres):
-            store(target, at + centre * BLOCK, load(pixels, taps[centre]))
+def _put(target: Pointer, a: Vector, b: Vector, form: tuple[Vector, Vector, bool]) -> Pointer:
+    level, gain, paired = form
+    if paired:
+        store(target, 0, pair_rounded(a - level, b - level, gain))
+        return advance(target, BLOCK)
+    store(target, 0, (a - level) * gain)
+    store(target, BLOCK, (b - level) * gain)
+    return advance(target, 2 * BLOCK)
 
 
 @inline
-def fold_patches(origin: Pointer, taps: Taps, jump: int, frame: Pointer, patches: Pointer) -> None:
-    """Gather a block's windows into `patches`, mirrored and transposed. `level` or `quantise` adds the sign."""
-    _permute(origin, pointer(taps.offsets), taps.orbits, jump, advance(frame, _FOLD), patches)
-
-
-@routine
-def level(patches: Pointer, count: int, frame: Pointer) -> None:
-    """Subtract each patch's centre and fold its sign, in place."""
-    for lane in range(0, BLOCK, LANES):
-        centre, sign = load(frame, CENTRE + lane), load(frame, GAIN + lane)
-        for at in range(lane, count * BLOCK, BLOCK):
-            store(patches, at, (load(patches, at) - centre) * sign)
-
-
-@routine
-def quantise(patches: Pointer, count: int, frame: Pointer, unit: float) -> None:
-    """As `level`, into pairs that fill int16; the frame's gain becomes `unit` steps of that patch.
-
-    Each patch has its own scale, so faint and 16-bit detail keeps its precision and nothing depends on
-    how the image is cut. An odd `count` leaves rubbish in the last half pair, to meet a zero weight.
-    """
-    for lane in range(0, BLOCK, LANES):
-        centre, sign = load(frame, CENTRE + lane), load(frame, GAIN + lane)
-        low = high = centre
-        for at in range(lane, count * BLOCK, BLOCK):
-            low, high = smaller(low, load(patches, at)), larger(high, load(patches, at))
-        contrast = larger(high - centre, centre - low) * splat(1 / PEAK)
-        gain = sign / larger(contrast, splat(_FAINTEST))
-        for pair in range((count + 1) // 2):
-            first, second = (
-                load(patches, 2 * pair * BLOCK + lane),
-                load(patches, (2 * pair + 1) * BLOCK + lane),
-            )
-            store(patches, pair * BLOCK + lane, pair_rounded(first - centre, second - centre, gain))
-        store(frame, GAIN + lane, sign * contrast * splat(unit))
-
-
-@routine
-def _overlap_add(
-    patches: Pointer, offsets: Pointer, order: Pointer, count: int, gains: Pointer, jump: int, origin: Pointer
+def _permute(
+    source: Pointer,
+    offsets: Pointer,
+    orbits: tuple[int, ...],
+    jump: int,
+    frame: Pointer,
+    target: Pointer,
+    paired: bool,
 ) -> None:
-    # Farthest offset first: every pixel then sums its patches in raster order, wherever blocks begin.
-    for rank in range(count):
-        tap = order[rank]
-        values, target = advance(patches, tap * BLOCK), advance(origin, offsets[tap])
-        for lane in range(0, BLOCK, LANES):
-            at = position(lane, jump)
-            store(target, at, multiply_add(load(target, at), load(values, lane), load(gains, lane)))
+    general, diagonal, axial, centres = orbits
+    for lane in range(0, BLOCK, LANES):
+        pixels, taps, out = advance(source, position(lane, jump)), offsets, advance(target, lane)
+        x, y, turn = load(frame, lane), load(frame, BLOCK + lane), load(frame, 2 * BLOCK + lane)
+        form = load(frame, LEVEL + lane), load(frame, GAIN + lane), paired
+        for _ in range(general):
+            a, b, c, d = _mirrored(pixels, taps, x, y)
+            e, f, g, h = _mirrored(pixels, advance(taps, 4), x, y)
+            (a, e), (b, g), (c, f), (d, h) = (
+                _swap(turn, a, e),
+                _swap(turn, b, g),
+                _swap(turn, c, f),
+                _swap(turn, d, h),
+            )
+            out = _put(_put(_put(_put(out, a, b, form), c, d, form), e, f, form), g, h, form)
+            taps = advance(taps, 8)
+        for _ in range(diagonal):
+            a, b, c, d = _mirrored(pixels, taps, x, y)
+            b, c = _swap(turn, b, c)
+            out, taps = _put(_put(out, a, b, form), c, d, form), advance(taps, 4)
+        for _ in range(axial):
+            a, b, c, d = _four(pixels, taps)
+            (a, b), (c, d) = _swap(x, a, b), _swap(y, c, d)
+            (a, c), (b, d) = _swap(turn, a, c), _swap(turn, b, d)
+            out, taps = _put(_put(out, a, b, form), c, d, form), advance(taps, 4)
+        if centres:
+            a = load(pixels, taps[0])
+            _put(out, a, a, form)
+
+
+@routine
+def _permute_floats(
+    source: Pointer, offsets: Pointer, orbits: tuple[int, ...], jump: int, frame: Pointer, target: Pointer
+) -> None:
+    _permute(source, offsets, orbits, jump, frame, target, False)
+
+
+@routine
+def _permute_pairs(
+    source: Pointer, offsets: Pointer, orbits: tuple[int, ...], jump: int, frame: Pointer, target: Pointer
+) -> None:
+    _permute(source, offsets, orbits, jump, frame, target, True)
+
+
+@inline
+def fold_patches(
+    origin: Pointer, taps: Taps, jump: int, frame: Pointer, patches: Pointer, unit: float
+) -> None:
+    """Gather a block's windows into `patches`, each less its level and in canonical form.
+
+    With a `unit` above 0, they are pairs that fill int16, and unfolding will multiply by `unit` steps of
+    each patch. Each has its own scale, so faint and 16-bit detail keeps its precision and nothing depends
+    on how the image is cut. An odd window's last pixel is written twice.
+    """
+    offsets = pointer(taps.offsets)
+    if unit > 0:
+        _fill_range(origin, offsets, len(taps.offsets), jump, frame, unit)
+        _permute_pairs(origin, offsets, taps.orbits, jump, advance(frame, FOLD), patches)
+    else:
+        _permute_floats(origin, offsets, taps.orbits, jump, advance(frame, FOLD), patches)
+
+
+@routine
+def _overlap_add(patches: Pointer, lines: Pointer, count: int, jump: int, origin: Pointer) -> None:
+    # Every pixel sums its patches in raster order, wherever blocks and vectors begin.
+    for lane in range(0, BLOCK, LANES):
+        values, pixels = advance(patches, lane), advance(origin, position(lane, jump))
+        for line in range(0, 4 * count, 4):
+            target, left, middle, right = (
+                advance(pixels, lines[line]),
+                lines[line + 1],
+                lines[line + 2],
+                lines[line + 3],
+            )
+            total = load(target, 0)
+            if right != ABSENT:
+                total = total + moved_up(load(values, right))
+                target[LANES] += values[right + LANES - 1]
+            total = total + load(values, middle)
+            if left != ABSENT:
+                total = total + moved_down(load(values, left))
+                target[-1] += values[left]
+            store(target, 0, total)
 
 
 @inline
 def unfold_add(patches: Pointer, taps: Taps, jump: int, frame: Pointer, origin: Pointer) -> None:
-    """Unfold `patches` in place, and add them times the frame's gain to their windows."""
-    _permute(patches, pointer(taps.rows), taps.orbits, RUN, advance(frame, _UNFOLD), patches)
-    _overlap_add(
-        patches,
-        pointer(taps.offsets),
-        pointer(taps.order),
-        len(taps.order),
-        advance(frame, GAIN),
-        jump,
-        origin,
-    )
+    """Unfold `patches` in place, and add them to their windows, which reach one input pixel each way."""
+    _permute_floats(patches, pointer(taps.rows), taps.orbits, RUN, advance(frame, UNFOLD), patches)
+    _overlap_add(patches, pointer(taps.lines), len(taps.lines), jump, origin)

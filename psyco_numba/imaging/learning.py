@@ -26,3 +26,9 @@ class Run:
     """The step between the images' own values, in the planes' units; 0 if it is too fine to matter."""
     findings: dict[str, Any] = field(default_factory=dict)
     """What the trainer wants recorded with the recipe."""
+
+
+def pieces(image: np.ndarray, side: int) -> list[np.ndarray]:
+    """`image` cut into equal views of about `side` by `side`."""
+    down, across = (max(round(length / side), 1) for length in image.shape)
+    return [piece for strip in np.array_split(image, down) for piece in np.array_split(strip, across, axis=1)]

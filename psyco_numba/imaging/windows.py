@@ -19,6 +19,8 @@ import numpy as np
 from psyco_numba.imaging.canvas import Canvas
 from psyco_numba.runtime.products import BLOCK
 
+ABSENT = -1
+
 
 class Window(NamedTuple):
     """Row `k` of `pixels` is the image number, row and column of feature `k`, from that image's corner."""
@@ -44,15 +46,22 @@ class Window(NamedTuple):
         (dy, down), (dx, across) = divmod(rows - corner, self.scale), divmod(columns - corner, self.scale)
         shifts = dy * canvas.stride + dx
         offsets = canvas.at(plane + (image * self.scale + down) * self.scale + across) + shifts
-        return Taps(offsets, np.argsort(-shifts, kind="stable"), np.arange(self.size) * BLOCK, self.orbits)
+        places = np.arange(self.size) * BLOCK
+        _, first, line = np.unique(np.stack([-dy, offsets - dx]), True, True, axis=1)
+        lines = np.full((len(first), 4), ABSENT)
+        lines[:, 0], lines[line, 2 + dx.clip(-1, 1)] = (offsets - dx)[first], places
+        return Taps(offsets, places, lines, self.orbits)
 
 
 class Taps(NamedTuple):
-    """A window's offsets from its pixel, the order to add them in, its rows in a block, and its orbit counts."""
+    """A window on a canvas."""
 
     offsets: np.ndarray
-    order: np.ndarray
+    """Of each feature from its input pixel."""
     rows: np.ndarray
+    """Where each feature starts in a block."""
+    lines: np.ndarray
+    """For each row of each plane, lowest first: its offset, then the `rows` of its left, middle and right pixels."""
     orbits: tuple[int, int, int, int]
 
 

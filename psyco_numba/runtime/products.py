@@ -8,6 +8,7 @@ import numpy as np
 
 from psyco_numba.runtime.jit import inline, routine
 from psyco_numba.runtime.vectors import (
+    HALF,
     LANES,
     Pointer,
     Vector,
@@ -28,6 +29,8 @@ from psyco_numba.runtime.vectors import (
 
 BLOCK = 64  # pixels; a stage's blocks and weights then stay in a 32 KB cache
 PEAK = 32767
+HIGH = 65536  # steps of an int32 sum in one step of its top 16 bits
+_SUM_ROOM = 65536 - 512  # weights whose sizes add up to this, once rounded, keep int16 inputs inside int32
 
 # How `multiply` finishes: floats, floats from 0 up, pairs of the top 16 bits, or such pairs from 0 up.
 FLOATS, RECTIFIED, PAIRS, RECTIFIED_PAIRS = range(4)
@@ -87,7 +90,7 @@ def correlate(
             for block in range(blocks):
                 left = advance(first, block * step + row * BLOCK)
                 right = advance(second, block * step + column * BLOCK)
-                for lane in range(0, BLOCK, LANES // 2):
+                for lane in range(0, BLOCK, HALF):
                     x, y = load_half(right, lane), load_half(right, BLOCK + lane)
                     a, b = load_half(left, lane), load_half(left, BLOCK + lane)
                     c, d = load_half(left, 2 * BLOCK + lane), load_half(left, 3 * BLOCK + lane)
@@ -102,9 +105,20 @@ def correlate(
             out[3 * columns], out[3 * columns + 1] = total_of(d0), total_of(d1)
 
 
-def as_pairs(weights: np.ndarray) -> np.ndarray:
-    """Round weights to int16, and view neighbours along the last axis as pairs."""
-    return np.ascontiguousarray(np.rint(weights), np.int16).view(np.int32)
+def quantise(
+    weights: np.ndarray, *, rectified: bool = False, alike: bool = False
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weights as pairs along the last axis, and what one step of each output's int32 sum is worth.
+
+    Each output, or with `alike` the largest, just fills int32 in the worst case, so no input overflows.
+    `rectified` inputs have one sign, which leaves more room.
+    """
+    positive, negative = weights.clip(min=0).sum(axis=-1), -weights.clip(max=0).sum(axis=-1)
+    reach = np.maximum(positive, negative) if rectified else positive + negative
+    steps = np.maximum(reach / _SUM_ROOM, np.abs(weights).max(axis=-1) / PEAK) + 1e-30
+    if alike:
+        steps[:] = steps.max()
+    return np.ascontiguousarray(np.rint(weights / steps[..., None]), np.int16).view(np.int32), steps
 
 
 def round_up(count: int, multiple: int = 4) -> int:

@@ -22,6 +22,7 @@ Pointer = Any
 
 _features = config.CPU_FEATURES  # type: ignore[attr-defined]
 LANES = 32 if "+avx512bw" in (get_host_cpu_features() if _features is None else _features) else 16
+HALF = LANES // 2
 
 _INT, _SHORT, _FLOAT = ir.IntType(32), ir.IntType(16), ir.FloatType()
 _INTS, _FLOATS, _PAIRS = (
@@ -80,6 +81,11 @@ def _llvm(builder: Any, name: str, *values: Any) -> Any:
 def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
     order = list(order)
     return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(order))(order))
+
+
+def _spread(builder: Any, number: Any, lanes: int) -> Any:
+    seed = builder.insert_element(ir.VectorType(number.type, 1)(None), number, _INT(0))
+    return _shuffle(builder, seed, seed, [0] * lanes)
 
 
 def _address(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:
@@ -161,10 +167,10 @@ def load(builder: Any, start: Any, index: Any) -> Any:
     return _load(builder, start, index)
 
 
-@_operation(lambda start, index: _VectorType(start.dtype, LANES // 2))
+@_operation(lambda start, index: _VectorType(start.dtype, HALF))
 def load_half(builder: Any, start: Any, index: Any) -> Any:
     """Half a vector, which fills one register, for loops that need more accumulators."""
-    return _load(builder, start, index, LANES // 2)
+    return _load(builder, start, index, HALF)
 
 
 @_operation(lambda like: like)
@@ -183,11 +189,14 @@ def store(builder: Any, start: Any, index: Any, vector: Any) -> None:
 def splat(builder: Any, number: Any) -> Any:
     """One number in every lane."""
     if isinstance(number.type, ir.IntType):
-        number = builder.trunc(number, _INT)
-    else:
-        number = builder.fptrunc(number, _FLOAT)
-    seed = builder.insert_element(ir.VectorType(number.type, 1)(None), number, _INT(0))
-    return _shuffle(builder, seed, seed, [0] * LANES)
+        return _spread(builder, builder.trunc(number, _INT), LANES)
+    return _spread(builder, builder.fptrunc(number, _FLOAT), LANES)
+
+
+@_operation(lambda start, index: _VectorType(start.dtype, HALF))
+def splat_half(builder: Any, start: Any, index: Any) -> Any:
+    """`start[index]` in every lane of half a vector."""
+    return _spread(builder, builder.load(builder.gep(start, [index])), HALF)
 
 
 @_operation(lambda total, first, second: total)
@@ -195,9 +204,10 @@ def multiply_add(builder: Any, total: Any, first: Any, second: Any) -> Any:
     """`total + first * second`. Integer lanes are pairs, and both of their products are added."""
     if total.type.element == _FLOAT:
         return _llvm(builder, "fmuladd", first, second, total)
-    wide = ir.VectorType(_INT, 2 * LANES)
-    products = builder.mul(*(builder.sext(builder.bitcast(pairs, _PAIRS), wide) for pairs in (first, second)))
-    even, odd = (_shuffle(builder, products, products, range(half, 2 * LANES, 2)) for half in (0, 1))
+    count = 2 * total.type.count
+    narrow, wide = ir.VectorType(_SHORT, count), ir.VectorType(_INT, count)
+    products = builder.mul(*(builder.sext(builder.bitcast(pairs, narrow), wide) for pairs in (first, second)))
+    even, odd = (_shuffle(builder, products, products, range(half, count, 2)) for half in (0, 1))
     return builder.add(total, builder.add(even, odd))
 
 
@@ -222,14 +232,27 @@ def if_negative(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
 @_operation(lambda vector, bit: _ints)
 def bit_as_sign(builder: Any, vector: Any, bit: Any) -> Any:
     """A test for `if_negative` that holds where bit number `bit` of the lane is set."""
-    shift = builder.insert_element(_INTS(None), builder.sub(_INT(31), builder.trunc(bit, _INT)), _INT(0))
-    return builder.shl(builder.bitcast(vector, _INTS), _shuffle(builder, shift, shift, [0] * LANES))
+    shift = builder.sub(_INT(31), builder.trunc(bit, _INT))
+    return builder.shl(builder.bitcast(vector, _INTS), _spread(builder, shift, LANES))
 
 
-@_operation(lambda scores, labels: _ints)
-def labelled(builder: Any, scores: Any, labels: Any) -> Any:
-    """Integer scores with their low 16 bits replaced, so that a running maximum also keeps its label."""
-    return builder.or_(builder.and_(scores, _INTS(-65536)), labels)
+@_operation(lambda scores, first: _ints)
+def labelled(builder: Any, scores: Any, first: Any) -> Any:
+    """Integer scores whose low 8 bits count up from `first`, so that their maximum tells where it was."""
+    labels = builder.add(_spread(builder, builder.trunc(first, _INT), LANES), _INTS(list(range(LANES))))
+    return builder.or_(builder.and_(scores, _INTS(-256)), labels)
+
+
+@_operation(lambda vector: vector)
+def moved_up(builder: Any, vector: Any) -> Any:
+    """Each number one lane later, with zero in the first."""
+    return _shuffle(builder, vector.type(None), vector, range(LANES - 1, 2 * LANES - 1))
+
+
+@_operation(lambda vector: vector)
+def moved_down(builder: Any, vector: Any) -> Any:
+    """Each number one lane earlier, with zero in the last."""
+    return _shuffle(builder, vector, vector.type(None), range(1, LANES + 1))
 
 
 @_operation(lambda vector, like: like)
@@ -276,6 +299,22 @@ def total_of(builder: Any, vector: Any) -> Any:
 def largest_of(builder: Any, vector: Any) -> Any:
     """The greatest integer lane."""
     return _reduce(builder, vector, lambda first, second: _llvm(builder, "smax", first, second))
+
+
+@_operation(lambda source, source_step, target, target_step: types.void)
+def transpose_to_floats(builder: Any, source: Any, source_step: Any, target: Any, target_step: Any) -> None:
+    """Write a `HALF` by `HALF` square of integers, transposed, as floats."""
+    rows = [
+        _load(builder, source, builder.mul(source_step, source_step.type(row)), HALF) for row in range(HALF)
+    ]
+    zipped = [lane // 2 + lane % 2 * HALF for lane in range(LANES)]
+    for _ in range(HALF.bit_length() - 1):
+        halves = zip(rows[: HALF // 2], rows[HALF // 2 :], strict=True)
+        rows = [_shuffle(builder, a, b, order) for a, b in halves for order in (zipped[:HALF], zipped[HALF:])]
+    for index, row in enumerate(rows):
+        values = builder.sitofp(row, ir.VectorType(_FLOAT, HALF))
+        at = builder.mul(target_step, target_step.type(index))
+        builder.store(values, _address(builder, target, at, values.type), align=1)
 
 
 @intrinsic

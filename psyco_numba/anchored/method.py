@@ -1,0 +1,112 @@
+"""A trained PSyCo model, in int16, and its pass over a canvas: the paper's Eq. 9."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from psyco_numba.anchored.coarse import COARSE, FOLDS, HALO, INPUT, coarse_steps, patch_window
+from psyco_numba.anchored.lookup import (
+    OUTPUT_GROUP,
+    SCORE_ROWS,
+    SHORTLIST,
+    nearest,
+    refine,
+    regress,
+    tabulate,
+)
+from psyco_numba.errors import InputError
+from psyco_numba.imaging.canvas import RUN, Canvas, own_scratch
+from psyco_numba.imaging.fold import FRAME, fold_patches, read_frame, unfold_add
+from psyco_numba.imaging.symmetry import AXES
+from psyco_numba.runtime.driver import Step, bind
+from psyco_numba.runtime.jit import lean
+from psyco_numba.runtime.products import BLOCK, HIGH, PAIRS, multiply, quantise, round_up
+from psyco_numba.runtime.vectors import advance, pointer, retype
+
+_OVERLAP = 9  # patches that cover each pixel, and are averaged
+_SCRATCH_ROWS = SCORE_ROWS + 8  # enough too for half a vector of the longest patches
+
+
+class _Tables(NamedTuple):
+    basis: np.ndarray
+    cells: np.ndarray
+    shortlists: np.ndarray
+    members: np.ndarray
+    regressors: np.ndarray
+    outputs: int
+    antipodal: int
+    unit: float
+
+
+def _check(arrays: Mapping[str, np.ndarray], size: int) -> None:
+    atoms, rank = arrays["anchors"].shape
+    shapes = {"symmetries": (len(AXES),), "basis": (rank, size), "regressors": (atoms, size, rank)}
+    if "cells" in arrays:
+        shapes |= {"cells": (len(arrays["cells"]), rank), "shortlists": (len(arrays["cells"]), SHORTLIST)}
+    for name, shape in shapes.items():
+        if arrays[name].shape != shape or 0 in shape:
+            raise InputError(f"array {name!r} has shape {arrays[name].shape}, not {shape}")
+    if rank % 4 or rank > size:
+        raise InputError(f"its basis has {rank} rows, not a multiple of 4 up to {size}")
+    if "cells" in arrays and not np.isin(arrays["shortlists"], np.arange(atoms)).all():
+        raise InputError("its shortlists name anchors that it does not have")
+
+
+class Anchored:
+    """The local method that an anchored model's arrays describe. Without `cells`, the search is exhaustive."""
+
+    halo = HALO
+
+    def __init__(self, arrays: Mapping[str, np.ndarray], scale: int) -> None:
+        size = patch_window(scale).size
+        _check(arrays, size)
+        self._axes = [axis for axis, folded in zip(AXES, arrays["symmetries"], strict=True) if folded]
+        basis, steps = quantise(np.pad(arrays["basis"].astype(np.float32), ((0, 0), (0, size % 2))))
+        units, outputs = steps * HIGH, round_up(size, OUTPUT_GROUP)
+        cells = arrays.get("cells", arrays["anchors"])
+        cells = np.pad(cells, ((0, -len(cells) % 4), (0, 0)), "edge")  # a tie goes to the first
+        members = arrays.get("shortlists", np.zeros((0, SHORTLIST))).astype(np.int32)
+        regressors, steps = quantise(arrays["regressors"] * units, alike=True)
+        self._tables = _Tables(
+            basis,
+            quantise(cells * units, alike=True)[0],
+            tabulate(quantise(arrays["anchors"] * units, alike=True)[0][members]),
+            members,
+            tabulate(np.pad(regressors, ((0, 0), (0, outputs - size), (0, 0)))),
+            outputs,
+            int("sign" in self._axes),
+            float(steps.flat[0]) / _OVERLAP,
+        )
+        self.scale, self.planes = scale, COARSE + scale**2
+        self.work = FRAME + BLOCK * (1 + len(basis) // 2 + _SCRATCH_ROWS + outputs)
+
+    def steps(self, canvas: Canvas, target: int) -> list[Step]:
+        patch = patch_window(self.scale)
+        planes = canvas.at(FOLDS), canvas.at(INPUT), patch.taps(canvas, COARSE), patch.taps(canvas, target)
+        return [
+            *coarse_steps(canvas, self.scale, self._axes),
+            canvas.copy(range(COARSE, self.planes), target),
+            bind(_add_detail, canvas.scratch, canvas.span(1), planes, self._tables),
+        ]
+
+
+@lean
+def _add_detail(job: Any, band: int, worker: int) -> None:
+    scratch, (first, blocks, _), (folds, levels, reads, writes), tables = job[0]
+    basis, cells, shortlists, members, regressors, outputs, antipodal, unit = tables
+    frame = base = own_scratch(scratch, worker)
+    pairs = len(basis) // 2
+    chosen, codes = retype(advance(base, FRAME), pointer(members)), advance(base, FRAME + BLOCK)
+    spare = advance(codes, pairs * BLOCK)
+    patches = advance(spare, _SCRATCH_ROWS * BLOCK)
+    for block in range(blocks):
+        origin = advance(base, first + block * BLOCK)
+        read_frame(advance(origin, folds), advance(origin, levels), RUN, frame)
+        fold_patches(origin, reads, RUN, frame, patches, unit)
+        multiply(pointer(basis), len(basis), basis.shape[1], False, patches, codes, PAIRS)
+        nearest(pointer(cells), len(cells), codes, pairs, antipodal, spare, chosen)
+        if len(members):
+            refine(pointer(shortlists), pointer(members), codes, pairs, antipodal, spare, chosen)
+        regress(pointer(regressors), outputs, codes, pairs, chosen, spare, patches)
+        unfold_add(patches, writes, RUN, frame, origin)
