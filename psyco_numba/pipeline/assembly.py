@@ -44,7 +44,7 @@ def assemble(
     dtype = result.dtype
     place = tuple(down), tuple(across)
     limits = (0.0, 0.0) if dtype.kind == "f" else (float(np.iinfo(dtype).min), float(np.iinfo(dtype).max))
-    rounding = upscaled.dtype != dtype
+    rounding = int(upscaled.dtype != dtype)
     steps = [bind(_copy_band, result, np.ascontiguousarray(upscaled), place, rounding, limits)]
     if alpha:
         steps.append(bind(_steady_alpha_band, result, source, place, opaque_value(dtype)))

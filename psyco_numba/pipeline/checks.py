@@ -18,6 +18,7 @@ class Layout(NamedTuple):
     alpha: bool
 
 
+_OTHER_PILLOW_MODES = ("P", "PA", "CMYK", "HSV", "LAB", "YCbCr", "RGBa")  # would pass for grey, RGB or RGBA
 _BANDS = Layout(rgb=False, alpha=False)
 _LAYOUTS = {
     "rgb": (3, Layout(rgb=True, alpha=False)),
@@ -30,8 +31,8 @@ def check_image(image: ArrayLike) -> np.ndarray:
     """Return `image` as a non-empty `(H, W)` or `(H, W, C)` array of a supported dtype, in native order."""
     if hasattr(image, "filled") and np.ma.is_masked(image):
         raise InputError("the image is a masked array: pass image.filled(value) and nodata=value")
-    if getattr(image, "mode", None) in ("P", "PA", "CMYK"):
-        raise InputError("the channels of this Pillow image are not colours: convert it, or use upscale_file")
+    if getattr(image, "mode", None) in _OTHER_PILLOW_MODES:
+        raise InputError("this Pillow image is not grey or RGB: convert it, or use upscale_file")
     try:
         array = np.asarray(image)
     except ValueError as error:
@@ -62,7 +63,7 @@ def resolve_channels(channels: str, pixels: np.ndarray) -> Layout:
         channels = {3: "rgb", 4: "rgba"}.get(count, "bands") if pixels.dtype == np.uint8 else "bands"
     if channels == "bands":
         return _BANDS
-    if channels not in _LAYOUTS:
+    if not isinstance(channels, str) or channels not in _LAYOUTS:
         raise InputError(f"channels is {channels!r}: expected auto, rgb, rgba, grey-alpha or bands")
     expected, layout = _LAYOUTS[channels]
     if count != expected:

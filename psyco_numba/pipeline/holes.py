@@ -77,7 +77,7 @@ def _fill(
     taps = (down / down.sum()).astype(np.float32), (across / across.sum()).astype(np.float32)
     width = source.shape[1] + 2 * radii[1]
     scratch = np.zeros((threads, 2, width), np.float32), np.empty((threads, width, len(channels) + 1))
-    rounding = source.dtype.kind != "f"
+    rounding = int(source.dtype.kind != "f")
     step = bind(
         _fill_band,
         filled,

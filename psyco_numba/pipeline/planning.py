@@ -1,7 +1,9 @@
 """Choosing the models for a size, and upscaling any region of the result."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 from functools import lru_cache
 from numbers import Real
 from os import PathLike
@@ -136,13 +138,23 @@ def plan(
     return Plan(models, Axis(before[0], after[0], steps), Axis(before[1], after[1], steps))
 
 
+def common_scale(models: Iterable[ModelChoice], scale: int | None) -> int:
+    """The whole scale at which to compare `models`: `scale`, or else the largest of their own.
+
+    Raises `InputError` if any of them cannot be loaded, so that none runs in vain.
+    """
+    check_count("the scale", scale)
+    own = max([load_model(model).scale for model in models], default=2)
+    return own if scale is None else int(scale)
+
+
 def _scaled(before: Size, scale: object) -> Size:
     if not isinstance(scale, int | Real) or not 1 < float(scale) <= MAX_SIDE:
         raise InputError(f"the scale is {scale!r}: expected a number above 1 and at most {MAX_SIDE:,}")
     return _rounded(before, float(scale))
 
 
-def _rounded(before: Size, scale: float) -> Size:
+def _rounded(before: Size, scale: float | Fraction) -> Size:
     return int(before[0] * scale + 0.5), int(before[1] * scale + 0.5)
 
 
@@ -151,7 +163,9 @@ def _sized(before: Size, size: tuple[int | None, int | None]) -> Size:
         raise InputError(f"the size is {size!r}: expected (height, width), one of which may be None")
     check_count("the height", size[0])
     check_count("the width", size[1])
-    scale = max(min(new, MAX_SIDE + 1) / old for new, old in zip(size, before, strict=True) if new)
+    scale = max(
+        Fraction(min(int(new), MAX_SIDE + 1), old) for new, old in zip(size, before, strict=True) if new
+    )
     height, width = (int(new or kept) for new, kept in zip(size, _rounded(before, scale), strict=True))
     if scale <= 1 or height < before[0] or width < before[1]:
         raise InputError(
