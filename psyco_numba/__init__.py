@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from psyco_numba.errors import InputError, PsycoError
 
 if TYPE_CHECKING:
+    from psyco_numba.comparison import compare as compare
     from psyco_numba.evaluation import evaluate as evaluate
     from psyco_numba.jobs import upscale_file as upscale_file
     from psyco_numba.models import Model as Model
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Model": "models",
+    "compare": "comparison",
     "evaluate": "evaluation",
     "load_model": "models",
     "match": "pipeline.references",

@@ -1,0 +1,87 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import psyco_numba as psyco
+from psyco_numba.evaluation import studio_luma
+
+
+# PSNR and IFC are the bicubic column of the PSyCo paper's Table 1, and SSIM that of the SRCNN paper.
+@pytest.mark.parametrize(
+    ("scale", "psnr", "ssim", "ifc"),
+    [(2, 33.66, 0.9299, 6.083), (3, 30.39, 0.8682, 3.580), (4, 28.42, 0.8104, 2.329)],
+)
+def test_bicubic_scores_as_published(shared, scale, psnr, ssim, ifc):
+    scores = psyco.evaluate(shared / "datasets/test/Set5", scale, model="bicubic")
+    assert scores.psnr == pytest.approx(psnr, abs=0.005)
+    assert scores.ssim == pytest.approx(ssim, abs=0.0001)
+    assert scores.ifc == pytest.approx(ifc, abs=0.002)
+
+
+def test_luma_is_matlabs():
+    colours = np.array([[[0, 0, 0], [255, 255, 255], [255, 0, 0], [0, 255, 0], [0, 0, 255]]], np.uint8)
+    assert studio_luma(colours).tolist() == [[16, 235, 81, 145, 41]]
+
+
+def test_colour_alpha_and_files_score_as_their_luma(root, photo):
+    rgba = np.dstack([photo, photo[..., 0]])
+    scores = psyco.evaluate([root / "data/astronaut.png", photo, rgba, studio_luma(photo)], 3, model="fast")
+    assert len({score[1:4] for score in scores.images}) == 1
+    assert scores.images[1].name == "image 2"
+    assert scores.psnr > psyco.evaluate(photo, 3, model="bicubic").psnr + 0.5
+
+
+def test_rounding_the_input_costs_a_little(photo):
+    paper, rounded = (psyco.evaluate(photo, 2, model="fast", protocol=p).psnr for p in ("paper", "rounded"))
+    assert 0 < paper - rounded < 0.15
+
+
+def test_sixteen_bits_score_like_eight(photo):
+    grey = photo[..., 1]
+    eight, sixteen = psyco.evaluate([grey, grey.astype(np.uint16) * 257], 2, model="bicubic").images
+    assert sixteen.psnr == pytest.approx(eight.psnr, abs=0.05)  # the result is rounded more finely
+
+
+@pytest.mark.parametrize(
+    ("images", "options", "cause"),
+    [
+        ([], {}, "no images"),
+        (np.zeros((15, 40), np.uint8), {}, "image 1 is too small"),
+        (np.full((40, 40), np.nan), {}, "NaN"),
+        ([], {"scale": 1.5}, "whole number"),
+        (np.zeros((40, 40), np.uint8), {"scale": 1}, "above 1"),
+        ([], {"protocol": "other"}, "protocol"),
+        ([], {"model": "other"}, "no model"),
+    ],
+)
+def test_refusals(images, options, cause):
+    with pytest.raises(psyco.InputError, match=cause):
+        psyco.evaluate(images, **{"scale": 2} | options)
+
+
+def test_the_command_prints_the_librarys_scores(psyco_cli, root, photo):
+    arguments = "evaluate", root / "data/astronaut.png", "-s", 3, "-m", "bicubic", "-m", "fast"
+    expected = psyco.evaluate(photo, 3, model="fast")
+    status, out, _ = psyco_cli(*arguments)
+    assert status == 0
+    assert out.splitlines()[-1].split()[:3] == ["fast", "mean", f"{expected.psnr:.2f}"]
+    report = json.loads(psyco_cli(*arguments, "--json").out)
+    assert [entry["model"] for entry in report["models"]] == ["bicubic", "fast"]
+    assert report["models"][1]["mean"]["ifc"] == expected.ifc
+
+
+def test_a_model_file_sets_the_scale(psyco_cli, root, tmp_path):
+    psyco.load_model("fast", 3).save(tmp_path / "mine.npz")
+    run = psyco_cli(
+        "evaluate", root / "data/text.png", "-m", "bicubic", "-m", tmp_path / "mine.npz", "--json"
+    )
+    assert json.loads(run.out)["scale"] == 3
+
+
+def test_a_perfect_score_and_an_odd_name_stay_valid_text(psyco_cli, tmp_path):
+    Image.new("L", (16, 16), 9).save(tmp_path / "flat\x1b[2J.png")
+    assert "\x1b" not in psyco_cli("evaluate", tmp_path).out
+    report = json.loads(psyco_cli("evaluate", tmp_path, "--json").out)
+    assert report["models"][0]["mean"]["psnr"] is None
