@@ -1,6 +1,66 @@
 """The images that the benchmarks use."""
 
+from collections.abc import Sequence
+from functools import cache
+from itertools import cycle
 from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from psyco_numba.evaluation import studio_luma
 
 ROOT = Path(__file__).resolve().parents[1]
 SHARED = ROOT.parent / "shared"
+OUT = ROOT / "bench" / "out"
+PICTURES = ROOT / "docs" / "images"
+T91 = SHARED / "datasets" / "train" / "T91"
+
+_FOLDERS = {"Set5": "Set5", "Set14": "Set14", "Kodak": "Kodak", "Urban100": "Urban100-Y"}
+
+
+def read(path: Path) -> np.ndarray:
+    with Image.open(path) as image:
+        return np.asarray(image)
+
+
+def as_luma(image: np.ndarray) -> np.ndarray:
+    """MATLAB's luma. A grey image is its own."""
+    return studio_luma(image) if image.ndim == 3 else image
+
+
+@cache
+def test_set(name: str, every: int = 1) -> dict[str, np.ndarray]:
+    """A test set's images by name, in RGB or grey as they are stored."""
+    paths = sorted((SHARED / "datasets" / "test" / _FOLDERS[name]).glob("*.png"))
+    if not paths:
+        raise SystemExit(f"the benchmarks need the data sets in {SHARED}")
+    return {f"{name}/{path.stem}": read(path) for path in paths[::every]}
+
+
+def mosaic(height: int, width: int, photos: Sequence[np.ndarray] = ()) -> np.ndarray:
+    """RGB photographs side by side at their own resolution: by default, Kodak's four most detailed."""
+    photos = photos or [test_set("Kodak")[f"Kodak/kodim{number:02}"] for number in (13, 8, 5, 1)]
+    down, across = np.min([photo.shape[:2] for photo in photos], axis=0)
+    result, supply = np.empty((height, width, 3), np.uint8), cycle(photos)
+    for top in range(0, height, down):
+        for left in range(0, width, across):
+            cell = result[top : top + down, left : left + across]
+            cell[:] = next(supply)[: cell.shape[0], : cell.shape[1]]
+    return result
+
+
+def frame(colour: bool = False) -> np.ndarray:
+    """The detailed 960x540 uint8 frame on which we and the peers are timed."""
+    rgb = mosaic(540, 960)
+    return rgb if colour else studio_luma(rgb)
+
+
+def variant(rgb: np.ndarray, channels: str, dtype: str) -> np.ndarray:
+    """A uint8 photograph as "grey", "rgb" or "rgba" (soft-edged shapes on a clear ground) in `dtype`."""
+    image = rgb[..., 1] if channels == "grey" else rgb
+    if channels == "rgba":
+        down, across = (np.sin(np.arange(side, dtype=np.float32) / 40) for side in rgb.shape[:2])
+        image = np.dstack([rgb, (np.outer(down, across) * 3000 + 600).clip(0, 255).astype(np.uint8)])
+    gain = {"uint8": 1, "uint16": 257, "float32": 1 / 255}[dtype]
+    return np.multiply(image, np.dtype(dtype).type(gain), order="C")

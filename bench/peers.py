@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from bench.images import SHARED
+from bench.timing import THREADS
 
 FOLDER = SHARED / "peers"
 RUNTIMES = ("openvino-f32", "openvino-bf16", "onnxruntime")
 OPENCV = "opencv"
-THREADS = 2
 
 _STUDIO = np.array([65.481, 128.553, 24.966], np.float32) / 255
 

@@ -1,0 +1,122 @@
+"""Speed and quality beside the peers, at every scale."""
+
+from collections.abc import Iterator
+from functools import partial
+from statistics import fmean
+from typing import NamedTuple
+
+import psyco_numba as psyco
+from bench.images import frame, test_set
+from bench.peers import OPENCV, RUNTIMES, Peer
+from bench.quality import SETS, our_psnr, peer_psnr
+from bench.report import heading, milliseconds, table, verdict
+from bench.timing import THREADS, interleaved
+
+
+class Match(NamedTuple):
+    """One of our models, the peer whose quality it should reach, and how much faster it should be."""
+
+    model: str
+    scale: int
+    peer: str
+    speed_up: float = 2
+
+
+MATCHES = [
+    match
+    for scale in (2, 3, 4)
+    for match in (
+        Match("fast", scale, "ETDS-T-Y", 3 if scale == 2 else 2),
+        Match("balanced", scale, "ECBSR-M4C32-Y"),
+        Match("best", scale, "ETDS-M-Y" if scale == 3 else "PlainUSR-S"),
+    )
+]
+
+
+def race(match: Match, runtimes: tuple[str, ...] = RUNTIMES) -> tuple[float, dict[str, float]]:
+    """Our seconds on the frame, and the peer's in each runtime."""
+    peers = {runtime: Peer(match.peer, match.scale, runtime) for runtime in runtimes}
+    image = frame(colour=peers[runtimes[0]].colour == "rgb")
+    calls = {runtime: peer.network_only(image) for runtime, peer in peers.items()}
+    times = interleaved(calls, rounds=2)
+    fastest = min(times, key=times.__getitem__)
+    ours = partial(psyco.upscale, image, match.scale, model=match.model, threads=THREADS)
+    final = interleaved({"ours": ours, fastest: calls[fastest]}, rounds=6, turn=0.15)
+    return final["ours"], times | {fastest: min(times[fastest], final[fastest])}
+
+
+def cascades() -> None:
+    heading(
+        "Speed beside the peers",
+        f"Our whole `upscale()` call against the peer's network alone, on a detailed 960x540 uint8 frame with "
+        f"{THREADS} threads: RGB against PlainUSR-S, else luma. Each is the least of interleaved runs.",
+    )
+    rows, fastest = [], {}
+    for match in MATCHES:
+        ours, theirs = race(match)
+        fastest[match] = min(theirs, key=theirs.__getitem__)
+        ratio = min(theirs.values()) / ours
+        times = map(milliseconds, theirs.values())
+        goal = f"{match.speed_up}x, {verdict(ratio >= match.speed_up)}"
+        rows.append(
+            [f"`{match.model}` x{match.scale}", milliseconds(ours), match.peer, *times, f"{ratio:.2f}x", goal]
+        )
+    table(["Model", "Time", "Peer", *RUNTIMES, "Speed-up", "Target"], rows)
+    heading(
+        "Quality beside the peers",
+        "PSNR in dB on luma, ours / the peer's in its fastest runtime, with the reduced image rounded to uint8. "
+        "Against PlainUSR-S both get RGB. The mean weighs the three sets equally.",
+    )
+    table(
+        ["Model", "Peer", *SETS, "Mean", "Lead", "Target", "Lead over the peer in f32"],
+        (_quality_row(match, fastest[match]) for match in MATCHES),
+    )
+
+
+def _quality_row(match: Match, runtime: str) -> list[str]:
+    peer, exact = Peer(match.peer, match.scale, runtime), Peer(match.peer, match.scale)
+    ours = [our_psnr(match.model, match.scale, test_set(name), peer.colour == "rgb") for name in SETS]
+    theirs = [peer_psnr(peer, test_set(name)) for name in SETS]
+    lead = fmean(ours) - fmean(theirs)
+    exact_lead = fmean(ours) - fmean(peer_psnr(exact, test_set(name)) for name in SETS)
+    pairs = (
+        f"{a:.2f} / {b:.2f}" for a, b in zip([*ours, fmean(ours)], [*theirs, fmean(theirs)], strict=True)
+    )
+    return [
+        f"`{match.model}` x{match.scale}",
+        match.peer,
+        *pairs,
+        f"{lead:+.3f}",
+        verdict(lead >= 0),
+        f"{exact_lead:+.3f}",
+    ]
+
+
+def anchored() -> Iterator[list[str]]:
+    image = frame()
+    limits = {"psyco-32": 0.5, "psyco-1024": 1.5}
+    calls = {model: partial(psyco.upscale, image, 2, model=model, threads=THREADS) for model in limits}
+    calls |= {runtime: Peer("ETDS-T-Y", 2, runtime).network_only(image) for runtime in RUNTIMES[:2]}
+    calls |= {name: Peer(name, 2, OPENCV).network_only(image) for name in ("FSRCNN-small", "FSRCNN", "ESPCN")}
+    times = interleaved(calls)
+    yardstick = min(times.pop(runtime) for runtime in RUNTIMES[:2])
+    yield ["ETDS-T-Y in OpenVINO", milliseconds(yardstick), "1.00", ""]
+    for name, seconds in times.items():
+        ours, share = name in limits, seconds / yardstick
+        goal = f"{limits[name]}, {verdict(share <= limits[name])}" if ours else ""
+        yield [
+            f"`{name}`" if ours else f"{name} in cv2.dnn_superres",
+            milliseconds(seconds),
+            f"{share:.2f}",
+            goal,
+        ]
+
+
+def main() -> None:
+    cascades()
+    heading("The paper's models beside the peers", "The same luma frame at x2.")
+    table(["Model", "Time", "Relative time", "Target"], anchored())
+
+
+if __name__ == "__main__":
+    main()
