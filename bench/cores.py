@@ -81,9 +81,9 @@ def main() -> None:
     table(["Model", "1 thread", "2 threads", "Speed-up", "Target"], two_threads())
     heading(
         "Many cores",
-        f"The serial part is the measured time outside the bands. The speed-up is an **estimate**: the work is cut "
-        f"for {CORES} workers, each band is timed alone, and the times are shared out as the driver would. "
-        "It leaves out memory bandwidth, contended page faults and the waking of threads.",
+        "The serial part is the measured time outside the bands. The speed-up is an **estimate**: "
+        f"the work is cut for {CORES} workers, each band is timed alone, and the times are shared out "
+        "as the driver would. It leaves out memory bandwidth, contended page faults and waking threads.",
     )
     table(["Call", "1 thread", "Serial part", "Serial share", f"On {CORES} cores"], many_cores())
 

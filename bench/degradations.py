@@ -43,8 +43,8 @@ def main() -> None:
     images = test_set("Set14") | test_set("Kodak") | test_set("Urban100", every)
     heading(
         "`photo` against Lanczos",
-        f"Gain in dB over Pillow's Lanczos, mean / worst image, on the luma of Set14, Kodak and {100 // every} "
-        "images of Urban100. Pillow does the reducing and the JPEG coding.",
+        "Gain in dB over Pillow's Lanczos, mean / worst image, on the luma of Set14, Kodak and "
+        f"{100 // every} images of Urban100. Pillow does the reducing and the JPEG coding.",
     )
     with ThreadPoolExecutor(THREADS) as pool:
         found = {s: np.array(list(pool.map(partial(gains, scale=s), images.values()))) for s in (2, 3, 4)}

@@ -5,10 +5,15 @@ import platform
 import sys
 from collections.abc import Iterable, Sequence
 from importlib.metadata import version
+from typing import TYPE_CHECKING
 
 from llvmlite.binding import get_host_cpu_name
 
+from bench.images import PICTURES
 from psyco_numba.runtime.cpu import available_cores
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 def heading(title: str, method: str = "") -> None:
@@ -25,6 +30,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
 
 def _line(cells: Sequence[object]) -> str:
     return f"| {' | '.join(map(str, cells))} |"
+
+
+def save_figure(figure: "Figure", name: str) -> None:
+    """Write a plot into docs/images, and print the line that shows it on a page of docs/."""
+    figure.savefig(PICTURES / name, dpi=110, metadata={"Software": None})
+    print(f"![{name.partition('.')[0]}](images/{name})\n")
 
 
 def verdict(met: bool) -> str:

@@ -1,12 +1,13 @@
 """The PSyCo paper's Table 1, measured, beside the published figures."""
 
 import psyco_numba as psyco
+from bench.dictionaries import set14_psnr
 from bench.images import test_set
 from bench.report import heading, milliseconds, table, verdict
 from bench.timing import THREADS
 
 MODELS = ("bicubic", "psyco-32", "psyco-1024")
-PSNR_SLACK, IFC_SLACK = 0.03, 0.05
+PSNR_SLACK, IFC_SLACK, PRUNING_SLACK = 0.03, 0.05, 0.02
 
 # PSNR and IFC of each of MODELS (Pérez-Pellitero, Salvador, Ruiz-Hidalgo and Rosenhahn, CVPR 2016).
 PAPER = {
@@ -25,10 +26,15 @@ PAPER = {
 }
 
 
+def pruning_loss(model: psyco.Model) -> float:
+    arrays = {key: array for key, array in model.arrays.items() if key not in ("cells", "shortlists")}
+    return set14_psnr(psyco.Model("exhaustive", model.family, model.scale, arrays, {})) - set14_psnr(model)
+
+
 def main() -> None:
     heading(
         "The PSyCo paper's Table 1",
-        f"PSNR in dB and IFC, with the paper's figures in brackets, and the mean time an image on {THREADS} threads.",
+        f"PSNR in dB and IFC, with the paper's in brackets, and the mean time on {THREADS} threads.",
     )
     rows, margins, ifc_gaps = [], [], []
     for (name, scale), published in PAPER.items():
@@ -50,7 +56,12 @@ def main() -> None:
     print(
         f"{close} of {len(margins)} PSyCo cells are no more than {PSNR_SLACK} dB below the paper "
         f"({verdict(close == len(margins))}); they differ by {min(margins):+.3f} to {max(margins):+.3f} dB. "
-        f"Bicubic's IFC is within {max(ifc_gaps):.3f} of the paper's ({verdict(max(ifc_gaps) <= IFC_SLACK)}).\n"
+        f"Bicubic's IFC is within {max(ifc_gaps):.3f} ({verdict(max(ifc_gaps) <= IFC_SLACK)}).\n"
+    )
+    losses = [pruning_loss(psyco.load_model("psyco-1024", scale)) for scale in (2, 3, 4)]
+    print(
+        f"On Set14 at x2, x3 and x4, a full search would add {', '.join(f'{x:+.3f}' for x in losses)} dB "
+        f"to `psyco-1024` (at most {PRUNING_SLACK}, {verdict(max(losses) <= PRUNING_SLACK)}).\n"
     )
 
 

@@ -48,7 +48,7 @@ def race(match: Match, runtimes: tuple[str, ...] = RUNTIMES) -> tuple[float, dic
 def cascades() -> None:
     heading(
         "Speed beside the peers",
-        f"Our whole `upscale()` call against the peer's network alone, on a detailed 960x540 uint8 frame with "
+        "Our whole `upscale()` call against the peer's network alone, on a 960x540 uint8 frame with "
         f"{THREADS} threads: RGB against PlainUSR-S, else luma. Each is the least of interleaved runs.",
     )
     rows, fastest = [], {}
@@ -64,7 +64,7 @@ def cascades() -> None:
     table(["Model", "Time", "Peer", *RUNTIMES, "Speed-up", "Target"], rows)
     heading(
         "Quality beside the peers",
-        "PSNR in dB on luma, ours / the peer's in its fastest runtime, with the reduced image rounded to uint8. "
+        "PSNR in dB on luma, ours / the peer's in its fastest runtime, with the reduced image rounded. "
         "Against PlainUSR-S both get RGB. The mean weighs the three sets equally.",
     )
     table(

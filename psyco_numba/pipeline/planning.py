@@ -82,7 +82,7 @@ class Plan:
         needed = len(region[0]) * len(region[1]) * pixels[0, :1].nbytes
         if needed > MAX_RESULT_BYTES:
             raise InputError(
-                f"the result would take {needed / 2**30:,.0f} GiB, over the limit of {MAX_RESULT_BYTES >> 30} "
+                f"the result would take {needed / 2**30:,.0f} GiB, and the limit is {MAX_RESULT_BYTES >> 30} "
                 "GiB for one array: use a smaller scale, a TIFF file, which is streamed, or psyco_numba.dask"
             )
         if pixels.shape[:2] != (self.down.before, self.across.before):
@@ -182,7 +182,7 @@ def _shipped_chain(name: str, factor: int) -> tuple[Model, ...]:
 
 @lru_cache
 def _chain(scales: tuple[int, ...], factor: int) -> tuple[int, ...]:
-    """The fewest `scales` whose product is the least that reaches `factor`; small first, which is cheapest."""
+    """The fewest `scales` whose product is the least to reach `factor`; small first, which is cheapest."""
     if factor <= 1:
         return ()
     chains = (tuple(sorted((step, *_chain(scales, -(-factor // step))))) for step in scales)

@@ -1,0 +1,54 @@
+"""The machine's multiply-add peak, and the multiply-adds that a model needs."""
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from bench.timing import THREADS, least_time
+from psyco_numba import Model
+from psyco_numba.runtime.driver import bind, run_bands
+from psyco_numba.runtime.jit import inline, lean
+from psyco_numba.runtime.vectors import HALF, advance, load_half, multiply_add, pointer, store
+
+_SUMS, _REPEATS, _BANDS = 12, 200_000, 8 * THREADS
+_ROW = 48 * HALF
+
+
+@inline
+def _add(sums: Any, factors: Any, value: Any) -> Any:
+    (a, b, c), (x, y, z) = sums, factors
+    return multiply_add(a, x, value), multiply_add(b, y, value), multiply_add(c, z, value)
+
+
+@lean
+def _spin(job: Any, band: int, worker: int) -> None:
+    """Twelve sums of different products, all in registers: enough to hide the instruction's latency."""
+    memory = pointer(job[0][0][band])
+    a = b = c = d = factors = load_half(memory, 0), load_half(memory, HALF), load_half(memory, 2 * HALF)
+    for repeat in range(_REPEATS):
+        values = advance(memory, (repeat & 7) * 4 * HALF)
+        a, b = _add(a, factors, load_half(values, 0)), _add(b, factors, load_half(values, HALF))
+        c, d = _add(c, factors, load_half(values, 2 * HALF)), _add(d, factors, load_half(values, 3 * HALF))
+    for index, total in enumerate(a + b + c + d):
+        store(memory, (32 + index) * HALF, total)
+
+
+def peak(dtype: type) -> float:
+    """Multiply-adds a second on all threads, in float32, or in int32 lanes that each hold two int16."""
+    memory = np.ones((_BANDS + 1) * _ROW, dtype)
+    aligned = memory[-memory.ctypes.data % 64 // 4 :][: _BANDS * _ROW]
+    step = bind(_spin, aligned.reshape(_BANDS, _ROW))
+    count = _BANDS * _REPEATS * _SUMS * HALF * (2 if dtype == np.int32 else 1)
+    return count / least_time(partial(run_bands, _BANDS, step, threads=THREADS), rounds=10)
+
+
+def multiply_adds(model: Model) -> int:
+    """Those in a model's matrix products, for each input pixel. Folding and overlap-add are not counted."""
+    arrays = model.arrays
+    if model.family == "cascade":
+        return sum(array.size for array in arrays.values() if array.ndim == 2)
+    searched = (
+        len(arrays["cells"]) + arrays["shortlists"].shape[1] if "cells" in arrays else len(arrays["anchors"])
+    )
+    return arrays["basis"].size + searched * len(arrays["basis"]) + arrays["regressors"][0].size

@@ -1,0 +1,110 @@
+"""Quality against time at x2, with every peer, and the PSyCo paper's Fig. 1. Writes to docs/images."""
+
+from collections.abc import Mapping
+from functools import partial
+from statistics import fmean
+from typing import NamedTuple
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import ScalarFormatter
+
+import psyco_numba as psyco
+from bench import peers
+from bench.dictionaries import NOTE, trained
+from bench.images import frame, test_set
+from bench.quality import our_psnr, peer_psnr
+from bench.report import heading, machine, milliseconds, save_figure, table
+from bench.timing import THREADS, interleaved
+
+ATOMS = tuple(2**power for power in range(4, 12))
+CASCADES, PAPERS = ("fast", "balanced", "best"), ("psyco-32", "psyco-1024")
+UNLABELLED = ("eSR-ESPCN-D16S6", "ECBSR-M4C16", "cv-FSRCNN")  # they would cover their neighbours
+
+
+class Point(NamedTuple):
+    seconds: float
+    set14: float
+    mean: float
+
+
+def measure(models: Mapping[str, str | psyco.Model]) -> tuple[dict[str, Point], dict[str, Point]]:
+    """Ours, and every peer in its fastest runtime. ONNX Runtime is left out: it is never the fastest."""
+    sets = [test_set("Set14"), test_set("Kodak"), test_set("Urban100", 10)]
+    luma, rivals = frame(), {}
+    for name in peers.names(2):
+        candidates = [peers.Peer(name, 2, runtime) for runtime in peers.runtimes(name, 2)[:2]]
+        times = interleaved({peer: peer.network_only(luma) for peer in candidates}, rounds=2, turn=0.03)
+        rivals[name] = min(times, key=times.__getitem__)
+    calls = {
+        name: partial(psyco.upscale, luma, 2, model=model, threads=THREADS) for name, model in models.items()
+    }
+    times = interleaved(calls | {name: peer.network_only(luma) for name, peer in rivals.items()}, rounds=3)
+    scores = {name: [our_psnr(model, 2, images) for images in sets] for name, model in models.items()}
+    scores |= {name: [peer_psnr(peer, images) for images in sets] for name, peer in rivals.items()}
+    points = {name: Point(times[name], values[0], fmean(values)) for name, values in scores.items()}
+    return {name: points[name] for name in models}, {name: points[name] for name in rivals}
+
+
+def draw(
+    curves: Mapping[str, Mapping[str, Point]], rivals: Mapping[str, Point], score: str, label: str
+) -> Figure:
+    figure = Figure((9, 5.2), layout="constrained")
+    axes = figure.subplots()
+    groups = [
+        (
+            "other networks, each in its fastest runtime",
+            rivals,
+            {"color": "0.45", "linestyle": "", "marker": "s"},
+        ),
+        *(
+            (legend, points, {"color": colour, "marker": "o"})
+            for (legend, points), colour in zip(curves.items(), ("tab:red", "tab:blue"), strict=False)
+        ),
+    ]
+    for legend, points, style in groups:
+        places = {name: (point.seconds * 1e3, getattr(point, score)) for name, point in points.items()}
+        axes.semilogx(*zip(*places.values(), strict=True), markersize=5, label=legend, **style)
+        for name, place in places.items():
+            offset, side = ((5, -7), "left") if points is rivals else ((-3, 6), "right")
+            if name not in UNLABELLED:
+                axes.annotate(
+                    name, place, offset, textcoords="offset points", ha=side, size=8, color=style["color"]
+                )
+    axes.xaxis.set_major_formatter(ScalarFormatter())
+    axes.set(xlabel=f"milliseconds for 960x540 luma at x2, on {machine()}", ylabel=f"PSNR (dB), {label}")
+    axes.margins(x=0.1)
+    axes.grid(alpha=0.3, which="both")
+    axes.legend(loc="lower right")
+    return figure
+
+
+def main() -> None:
+    heading(
+        "Quality against time",
+        "At x2, on the 960x540 luma frame, with rounded reductions. The mean is over Set14, Kodak and "
+        "every tenth image of Urban100. RGB peers get RGB. The rows with a number of atoms make the PSyCo "
+        f"paper's Fig. 1. {NOTE}",
+    )
+    shipped = {name: name for name in (*CASCADES, *PAPERS, "photo", "bicubic")}
+    ours, rivals = measure(shipped | {f"{atoms} atoms": trained(atoms) for atoms in ATOMS})
+    ranked = sorted((ours | rivals).items(), key=lambda item: item[1].seconds)
+    table(
+        ["Model", "Time", "Set14", "Mean"],
+        (
+            [f"`{name}`" if name in ours else name, milliseconds(seconds), f"{set14:.2f}", f"{mean:.2f}"]
+            for name, (seconds, set14, mean) in ranked
+        ),
+    )
+    curves = {
+        "psyco-numba: folded cascades": {name: ours[name] for name in CASCADES},
+        "psyco-numba: the PSyCo paper's models": {name: ours[name] for name in PAPERS},
+    }
+    save_figure(
+        draw(curves, rivals, "mean", "mean of Set14, Kodak and a tenth of Urban100"), "quality-time.png"
+    )
+    sizes = {"PSyCo, by number of atoms": {str(atoms): ours[f"{atoms} atoms"] for atoms in ATOMS}}
+    save_figure(draw(sizes, rivals, "set14", "Set14"), "atoms.png")
+
+
+if __name__ == "__main__":
+    main()
