@@ -1,6 +1,5 @@
 """Finding where one photograph lies in another: features, their matches and a homography."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from math import ceil, sqrt
@@ -77,63 +76,82 @@ class Landmarks:
         return features._replace(points=project(back, features.points), sizes=features.sizes / factor)
 
 
-def register(image: Landmarks, reference: Landmarks) -> Match | None:
-    """The best-supported homography between two planes, or None if they share no scene.
+@dataclass(frozen=True)
+class Pairs:
+    """Features of an image and their likeliest partners in a reference, best first.
+
+    `precisions` are the factors by which the two were reduced when their features were found.
+    """
+
+    ours: Features
+    theirs: Features
+    precisions: tuple[float, float]
+
+    def take(self, which: np.ndarray) -> "Pairs":
+        """The pairs picked by a mask or by indices."""
+        return Pairs(self.ours.take(which), self.theirs.take(which), self.precisions)
+
+    @cached_property
+    def match(self) -> Match | None:
+        """The plane that most of the pairs lie on, if any is beyond chance."""
+        ours, theirs = self.ours.points, self.theirs.points
+        if len(ours) < FEWEST_INLIERS:
+            return None
+        shrinkage = self.ours.sizes / self.theirs.sizes
+        coarseness = 1 / self.precisions[0], float(np.median(shrinkage[:24])) / self.precisions[1]
+        tolerance = TOLERANCE * max(coarseness)
+        to_image = fit_robustly(theirs, ours, tolerance)
+        if to_image is None or np.linalg.det(to_image) <= 0:
+            return None
+        misses = errors(to_image, theirs, ours)
+        inliers = np.flatnonzero(misses < tolerance)
+        if len(inliers) < FEWEST_INLIERS:
+            return None
+        # Chance agreement in position does not also agree with the sizes of the features.
+        stretches = np.linalg.svdvals(jacobian(to_image, theirs[inliers].mean(axis=0)))
+        zoom_ratio = np.median(shrinkage[inliers]) / np.sqrt(stretches.prod())
+        if not 0.6 < zoom_ratio < 1.6 or stretches[0] > 5 * stretches[1]:
+            return None
+        homography = np.linalg.inv(to_image)
+        return Match(
+            homography / (abs(homography[2, 2]) or 1),
+            ours[inliers],
+            theirs[inliers],
+            float(np.sqrt(np.mean(misses[inliers] ** 2))),
+        )
+
+    @property
+    def support(self) -> int:
+        """How many pairs agree with `match`."""
+        return self.match.inliers if self.match else 0
+
+
+def register(image: Landmarks, reference: Landmarks) -> Pairs:
+    """The feature pairs that best support a homography between two planes.
 
     Overviews are tried first. A large plane is searched closely only if they give little, as when
     the other plane shows a small part of it.
     """
-    best = None
-    for match in _attempts(image, reference):
-        if match and (best is None or match.inliers > best.inliers):
-            best = match
-        if best and best.inliers >= AMPLE_INLIERS:
-            break
+    best = _pair(image.overview, reference.overview, image.overview_factor, reference.overview_factor)
+    if best.support < AMPLE_INLIERS and reference.close_factor > reference.overview_factor:
+        closer = _pair(image.overview, reference.close, image.overview_factor, reference.close_factor)
+        best = max(best, closer, key=lambda pairs: pairs.support)
+    if best.support < AMPLE_INLIERS and image.close_factor > image.overview_factor:
+        closer = _pair(image.close, reference.overview, image.close_factor, reference.overview_factor)
+        best = max(best, closer, key=lambda pairs: pairs.support)
     return best
 
 
-def _attempts(image: Landmarks, reference: Landmarks) -> Iterator[Match | None]:
-    yield _match(image.overview, reference.overview, image.overview_factor, reference.overview_factor)
-    if reference.close_factor > reference.overview_factor:
-        yield _match(image.overview, reference.close, image.overview_factor, reference.close_factor)
-    if image.close_factor > image.overview_factor:
-        yield _match(image.close, reference.overview, image.close_factor, reference.overview_factor)
-
-
-def _pairs(ours: Features, theirs: Features) -> tuple[Features, Features]:
-    """Pairs that pass Lowe's ratio test, best first, with no place used twice."""
+def _pair(ours: Features, theirs: Features, our_factor: float, their_factor: float) -> Pairs:
+    """Pairs that pass Lowe's ratio test, with no place used twice."""
     indices, distances = nearest(ours, theirs, 2)
     kept = np.flatnonzero(distances[:, 0] < RATIO_TEST * distances[:, 1])
     kept = kept[np.argsort(distances[kept, 0] / distances[kept, 1], kind="stable")]
-    for points in (ours.points, theirs.points[indices[:, 0]]):
-        kept = kept[np.sort(np.unique(points[kept], axis=0, return_index=True)[1])]
-    return ours.take(kept[:MOST_PAIRS]), theirs.take(indices[kept[:MOST_PAIRS], 0])
+    partners = theirs.take(indices[kept, 0])
+    pairs = Pairs(ours.take(kept), partners, (our_factor, their_factor))
+    pairs = pairs.take(_first_at_each(pairs.ours.points))
+    return pairs.take(_first_at_each(pairs.theirs.points)[:MOST_PAIRS])
 
 
-def _match(ours: Features, theirs: Features, our_factor: float, their_factor: float) -> Match | None:
-    if min(len(ours.sizes), len(theirs.sizes)) < FEWEST_INLIERS:
-        return None
-    ours, theirs = _pairs(ours, theirs)
-    if len(ours.sizes) < FEWEST_INLIERS:
-        return None
-    shrinkage = ours.sizes / theirs.sizes
-    tolerance = TOLERANCE * max(1 / our_factor, float(np.median(shrinkage[:24])) / their_factor)
-    to_image = fit_robustly(theirs.points, ours.points, tolerance)
-    if to_image is None or np.linalg.det(to_image) <= 0:
-        return None
-    misses = errors(to_image, theirs.points, ours.points)
-    inliers = np.flatnonzero(misses < tolerance)
-    if len(inliers) < FEWEST_INLIERS:
-        return None
-    # Chance agreement in position does not also agree with the sizes of the features.
-    stretches = np.linalg.svdvals(jacobian(to_image, theirs.points[inliers].mean(axis=0)))
-    zoom_ratio = np.median(shrinkage[inliers]) / np.sqrt(stretches.prod())
-    if not 0.6 < zoom_ratio < 1.6 or stretches[0] > 5 * stretches[1]:
-        return None
-    homography = np.linalg.inv(to_image)
-    return Match(
-        homography / (abs(homography[2, 2]) or 1),
-        ours.points[inliers],
-        theirs.points[inliers],
-        float(np.sqrt(np.mean(misses[inliers] ** 2))),
-    )
+def _first_at_each(points: np.ndarray) -> np.ndarray:
+    return np.sort(np.unique(points, axis=0, return_index=True)[1])

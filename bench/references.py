@@ -1,0 +1,202 @@
+"""Upscaling with a reference: gains on real pairs, foreign objects, `match`, time and memory.
+
+    python -m bench.references [pairs] [objects] [match] [memory] [--tuning]
+
+The method's constants were chosen on boat, bikes and synthetic pairs. Graf and leuven only check them.
+"""
+
+import argparse
+import resource
+import time
+from collections.abc import Iterator
+from concurrent.futures import ProcessPoolExecutor
+from io import BytesIO
+from multiprocessing import get_context
+from pathlib import Path
+
+import cv2
+import numpy as np
+from PIL import Image
+
+import psyco_numba as psyco
+from psyco_numba.apr.homography import project
+from psyco_numba.evaluation import quantise, reduced, studio_luma, without_border
+from psyco_numba.imaging.metrics import psnr
+from psyco_numba.imaging.resample import crop_to_multiple
+from psyco_numba.io import read_image
+
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT.parent / "shared" / "datasets"
+MODEL = "balanced"
+TUNING = [("boat", 2, 1), ("boat", 4, 1), ("boat", 1, 4), ("bikes", 1, 3), ("bikes", 3, 1)]
+CHECKING = [
+    ("graf", 2, 1),
+    ("graf", 3, 1),
+    ("graf", 1, 2),
+    ("leuven", 2, 1),
+    ("leuven", 4, 1),
+    ("leuven", 1, 4),
+]
+CONDITIONS = [(scale, damage) for damage in ("", "blur", "JPEG") for scale in (3, 4)]
+
+
+def table(title, header, rows):
+    print(f"\n### {title}\n")
+    for row in (header, ["---"] + ["--:"] * (len(header) - 1), *rows):
+        print("|", " | ".join(map(str, row)), "|", flush=True)
+
+
+def photograph(scene, number):
+    return read_image(DATA / "pairs" / scene / f"img{number}.png").pixels
+
+
+def score(truth, result, scale):
+    planes = (studio_luma(each) if each.ndim == 3 else each for each in (truth, result))
+    return psnr(*(without_border(plane, scale) for plane in planes))
+
+
+def damaged(truth, scale, damage=""):
+    """The input: reduced, after a Gaussian blur of sigma 1.2 or before JPEG at quality 75."""
+    source = cv2.GaussianBlur(truth.astype(np.float32), (0, 0), 1.2) if damage == "blur" else truth
+    low = quantise(reduced(source, scale, rounded=False), truth.dtype)
+    if damage != "JPEG":
+        return low
+    file = BytesIO()
+    Image.fromarray(low).save(file, "JPEG", quality=75)
+    return read_image(file.getvalue()).pixels
+
+
+def pairs(tuning_only):
+    chosen = TUNING if tuning_only else TUNING + CHECKING
+    rows, gains = [], []
+    for scene, number, other in chosen:
+        reference, results = photograph(scene, other), []
+        for scale, damage in CONDITIONS:
+            truth = crop_to_multiple(photograph(scene, number), scale)
+            low = damaged(truth, scale, damage)
+            start = time.perf_counter()
+            guided = psyco.transfer(low, [reference], scale, model=MODEL)
+            seconds = time.perf_counter() - start
+            gain = score(truth, guided.image, scale) - score(
+                truth, psyco.upscale(low, scale, model=MODEL), scale
+            )
+            results.append((gain, guided.coverage[0], seconds))
+        gains.append([gain for gain, _, _ in results])
+        _, coverage, seconds = results[1]
+        size = "{1}x{0}".format(*truth.shape)
+        cells = (f"{gain:+.2f}" for gain in gains[-1])
+        rows.append([f"{scene} {number} from {other}", *cells, f"{coverage:.0%}", size, f"{seconds:.2f}"])
+    for name, part in (("tuning", gains[: len(TUNING)]), ("checking", gains[len(TUNING) :]), ("all", gains)):
+        if part:
+            rows.append(
+                [f"**Mean, {name}**", *(f"{gain:+.2f}" for gain in np.mean(part, axis=0)), "", "", ""]
+            )
+    conditions = (f"x{scale} {damage}".strip() for scale, damage in CONDITIONS)
+    table(f"Gain over `{MODEL}` in dB", ["Pair", *conditions, "Served, x4", "Size", "Seconds, x4"], rows)
+
+
+def _leak(truth, with_object, without_object, scale):
+    """How much of what `with_object` adds to the reference reaches the result, as a share."""
+    low = damaged(truth, scale)
+    spoiled, clean = (
+        psyco.transfer(low, [each], scale, model=MODEL).image for each in (with_object, without_object)
+    )
+    foreign, leaked = with_object - without_object.astype(float), spoiled - clean.astype(float)
+    return (foreign * leaked).sum() / (foreign * foreign).sum()
+
+
+def objects():
+    """A perfect reference is the worst case, since all round the object it earns full confidence."""
+    scale, truth = 4, read_image(ROOT / "data" / "camera.png").pixels
+    places = [(x, y) for x in range(45, 480, 83) for y in range(45, 480, 83)]
+    contrasts, rows = (10, 30, 100), []
+    for side in (1, 2, 4, 8, 16, 32):
+        rows.append([f"{side} px"])
+        for contrast in contrasts:
+            pasted = truth.astype(int)
+            for x, y in places:
+                square = pasted[y : y + side, x : x + side]
+                square += contrast if square.mean() < 128 else -contrast
+            share = _leak(truth, quantise(pasted.astype(float), truth.dtype), truth, scale)
+            rows[-1].append(f"{share:.0%}")
+    header = ["Square's side", *(f"Contrast {contrast}" for contrast in contrasts)]
+    table("Share of a foreign object that reaches the result at x4", header, rows)
+
+    rows = []
+    for height in (4, 6, 8, 12, 16, 24):
+        pages = [truth.copy(), truth.copy()]
+        size = cv2.getFontScaleFromHeight(cv2.FONT_HERSHEY_SIMPLEX, height)
+        for page, digit in zip(pages, "38", strict=True):
+            page[8:200, 8:200] = 230
+            for y in range(10 + height, 196, 2 * height):
+                cv2.putText(
+                    page[:200, :200], f"10{digit}5 27{digit}4 " * 6, (10, y), 0, size, 20, 1, cv2.LINE_AA
+                )
+        rows.append(
+            [f"{height} px", f"{height / scale:g} px", f"{_leak(pages[0], pages[1], pages[0], scale):.0%}"]
+        )
+    header = ["Digits' height", "In the input", "Share of the change that reaches the result"]
+    table("Fine print whose 3s are 8s in the reference, at x4", header, rows)
+
+
+def match():
+    rows = []
+    for scene in ("graf", "boat", "leuven"):
+        first, second = photograph(scene, 1), photograph(scene, 2)
+        found, published = psyco.match(first, second), np.loadtxt(DATA / "pairs" / scene / "H1to2p.txt")
+        grid = np.dstack(np.meshgrid(np.arange(first.shape[1]), np.arange(len(first)))).astype(float)
+        miss = project(found.homography, grid) - project(published / published[2, 2], grid)
+        rows.append([f"{scene} 1 to 2", found.inliers, f"{np.linalg.norm(miss, axis=2).mean():.2f}"])
+    table("`match` against the published homographies", ["Pair", "Inliers", "Mean distance, px"], rows)
+
+
+def _mosaic():
+    """A 6000x4000 RGB scene of photographs in rows, each row turned or flipped so that none repeats."""
+    tiles = [read_image(path).pixels[:500, :500] for path in sorted((DATA / "test" / "Kodak").glob("*.png"))]
+    others = [
+        read_image(path).pixels[:500, :500]
+        for path in sorted((DATA / "train" / "extra-RGB").glob("*2/*.png"))
+    ]
+    tiles = [*tiles, *others, *(tile[::-1] for tile in (*tiles, *others))]
+    return np.vstack([np.hstack(tiles[row * 12 : row * 12 + 12]) for row in range(8)])
+
+
+def _close_ups(scene) -> Iterator[np.ndarray]:
+    for top in np.linspace(0, 3000, 5, dtype=int):
+        for left in np.linspace(0, 5200, 10, dtype=int):
+            yield np.rot90(scene[top : top + 1000, left : left + 800]).copy()
+
+
+def _large_job(many):
+    scene = _mosaic()
+    low = damaged(scene, 4)
+    start = time.perf_counter()
+    guided = psyco.transfer(low, _close_ups(scene) if many else [scene], 4, model=MODEL)
+    seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
+    gain = score(scene, guided.image, 4) - score(scene, psyco.upscale(low, 4, model=MODEL), 4)
+    used = f"{np.count_nonzero(guided.coverage)} of {len(guided.coverage)}"
+    return [used, f"{gain:+.1f}", f"{seconds:.1f}", f"{peak / 1e9:.2f}"]
+
+
+def memory():
+    rows = []
+    for many, name in enumerate(("One of 24 megapixels", "50 close-ups of 0.8 megapixels")):
+        with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
+            rows.append([name, *fresh.submit(_large_job, many).result()])
+    table(
+        "A 6000x4000 RGB result at x4", ["References", "Used", "Gain, dB", "Seconds", "Peak memory, GB"], rows
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("parts", nargs="*", default=["pairs", "objects", "match", "memory"])
+    parser.add_argument("--tuning", action="store_true", help="leave out the checking scenes")
+    options = parser.parse_args()
+    parts = {"pairs": lambda: pairs(options.tuning), "objects": objects, "match": match, "memory": memory}
+    for name in options.parts:
+        parts[name]()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,72 @@
+"""An image or a reference as float32 planes in about 0..255, whatever its dtype, units and holes."""
+
+from functools import cached_property
+
+import numpy as np
+
+from psyco_numba.imaging.colour import BLUE, RED
+
+Window = tuple[slice, slice]
+EVERYTHING = slice(None), slice(None)
+
+
+class Photograph:
+    """Pixels `(H, W, C)`, seen as luma and two chroma planes if `rgb`, else as one plane for each band."""
+
+    def __init__(self, pixels: np.ndarray, *, rgb: bool, alpha: bool, nodata: float | None = None) -> None:
+        self.colours = pixels[..., : pixels.shape[2] - alpha]
+        self.shape: tuple[int, int] = pixels.shape[:2]
+        self.rgb, self.count = rgb, self.colours.shape[2]
+        self.valid = np.ones(self.shape, bool)
+        """Where all the colours are there to be seen."""
+        for band in np.moveaxis(self.colours, 2, 0):
+            if pixels.dtype.kind == "f":
+                self.valid &= np.isfinite(band)
+            if nodata is not None:
+                self.valid &= band != nodata
+        if alpha:
+            self.valid &= pixels[..., -1] > 0
+
+    @cached_property
+    def _units(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each band's value at level 0, and its step for one level."""
+        if self.colours.dtype == np.uint8 or not self.valid.any():
+            return np.zeros(self.count), np.ones(self.count)
+        bands = np.moveaxis(self.colours, 2, 0)
+        least, most = np.array(
+            [(each.min(), each.max()) for each in (band[self.valid] for band in bands)], float
+        ).T
+        if self.rgb:
+            least[:], most[:] = least.min(), most.max()
+        return least, np.where(most > least, most / 255 - least / 255, 1)
+
+    def _band(self, index: int, window: Window) -> np.ndarray:
+        values, valid = self.colours[window][..., index], self.valid[window]
+        if values.dtype != np.uint8:
+            zero, step = (unit[index] for unit in self._units)
+            values = np.divide(values, step, where=valid, out=np.zeros(values.shape)) - zero / step
+        levels = values.astype(np.float32)
+        if not valid.all():
+            levels[~valid] = levels[valid].mean() if valid.any() else 0
+        return levels
+
+    def overall(self, window: Window = EVERYTHING) -> np.ndarray:
+        """Luma, or the mean of the bands."""
+        weights = (RED, 1 - RED - BLUE, BLUE) if self.rgb else (1 / self.count,) * self.count
+        total = weights[0] * self._band(0, window)
+        for index in range(1, self.count):
+            total += weights[index] * self._band(index, window)
+        return total
+
+    def plane(self, index: int, window: Window = EVERYTHING) -> np.ndarray:
+        """Luma, red less luma or blue less luma; or a band."""
+        if not self.rgb:
+            return self._band(index, window)
+        return self._band(2 * index - 2, window) - self.overall(window) if index else self.overall(window)
+
+    def as_colours(self, changes: np.ndarray) -> np.ndarray:
+        """Changes to the planes, `(C, h, w)`, as changes `(h, w, C)` to the pixels in their own units."""
+        if self.rgb:
+            brightness, red, blue = changes
+            changes = brightness + np.stack([red, -(RED * red + BLUE * blue) / (1 - RED - BLUE), blue])
+        return np.moveaxis(changes, 0, 2) * self._units[1]
