@@ -1,0 +1,52 @@
+"""Finding the images and videos in folders."""
+
+import os
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from psyco_numba.errors import InputError
+from psyco_numba.io.formats import Format, by_suffix, format_of
+
+# Source code and camera raw files use these as well.
+_AMBIGUOUS_SUFFIXES, _AMBIGUOUS_FORMATS = (".ts", ".mts"), ("tiff", "mp4", "mkv", "mov")
+
+
+def walk(folder: Path, *, recursive: bool) -> Iterator[Path | OSError]:
+    """The files in `folder` that are not hidden, in order, and the error for each unreadable folder.
+
+    Links to folders are not followed.
+    """
+    errors: list[OSError] = []
+    for parent, folders, names in os.walk(folder, onerror=errors.append):
+        folders[:] = sorted(name for name in folders if recursive and not name.startswith((".", "@eaDir")))
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+    yield from errors
+
+
+def likely_format(path: Path) -> Format | None:
+    """What a file found in a folder is, or claims to be. None for one that is neither image nor video."""
+    claimed = by_suffix(path.suffix)
+    if path.exists() and not path.is_file():
+        return None
+    try:
+        found = format_of(path)
+    except InputError:
+        return None if path.suffix.lower() in _AMBIGUOUS_SUFFIXES else claimed
+    return None if path.suffix and not claimed and found.name in _AMBIGUOUS_FORMATS else found
+
+
+def find_images(folders: Iterable[str | os.PathLike[str]]) -> list[Path]:
+    """List the images in and under `folders`; a file stands for itself."""
+    found: list[Path] = []
+    for folder in map(Path, folders):
+        if not folder.exists():
+            raise InputError(f"{folder} does not exist")
+        if not folder.is_dir():
+            found.append(folder)
+            continue
+        for path in walk(folder, recursive=True):
+            if isinstance(path, OSError):
+                raise InputError(f"cannot read {path.filename}: {path.strerror}")
+            if (format := likely_format(path)) and not format.video:
+                found.append(path)
+    return found

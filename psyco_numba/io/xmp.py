@@ -1,0 +1,61 @@
+"""Editing the few XMP properties that describe pixels, and leaving every other byte as it is.
+
+Properties are found by their customary prefixes, as attributes or as elements.
+"""
+
+import re
+from collections.abc import Callable
+from fractions import Fraction
+
+# Thumbnails and originals can show what was cropped out. The rest point to data after the image, such
+# as a gain map or a motion clip, which the result does not have.
+_ATTACHMENTS = (
+    rb"(?:xmp|xap):Thumbnails|xmpNote:HasExtendedXMP|G?Container:Directory|(?:hdrgm|GImage|GDepth):\w+"
+    rb"|G?Camera:(?:MotionPhoto|MicroVideo)\w*"
+)
+_ACROSS = rb"tiff:XResolution|exif:FocalPlaneXResolution|GPano:\w+(?:Width|Left)Pixels"
+_DOWN = rb"tiff:YResolution|exif:FocalPlaneYResolution|GPano:\w+(?:Height|Top)Pixels"
+_NUMBER = rb"\d{1,12}(?:\.\d{1,20}|/[1-9]\d{0,11})?(?=\s*[\"'<])"
+
+
+def upright(packet: bytes, *, transposed: bool) -> bytes:
+    """The packet once the pixels have been turned. Regions, such as faces, would now lie elsewhere."""
+    packet = _remove(packet, rb"mwg-rs:Regions|MP:RegionInfo")
+    if transposed:
+        packet = re.sub(
+            rb"(tiff:|exif:FocalPlane)([XY])(?=Resolution)",
+            lambda found: found[1] + (b"Y" if found[2] == b"X" else b"X"),
+            packet,
+        )
+    return packet
+
+
+def resized(packet: bytes, size: tuple[int, int], down: float, across: float) -> bytes:
+    """The packet of upright pixels that have grown by these factors to `size`."""
+    packet = _remove(packet, _ATTACHMENTS)
+    packet = _edit(packet, rb"tiff:Orientation", lambda _: 1)
+    packet = _edit(packet, rb"tiff:Image(?:Length|Height)|exif:PixelYDimension", lambda _: size[0])
+    packet = _edit(packet, rb"tiff:ImageWidth|exif:PixelXDimension", lambda _: size[1])
+    packet = _edit(packet, _DOWN, lambda old: old * down)
+    packet = _edit(packet, _ACROSS, lambda old: old * across)
+    return re.sub(
+        rb"(?s)<mwg-rs:AppliedToDimensions.{0,400}?(?:/>|</mwg-rs:AppliedToDimensions>)",
+        lambda found: _edit(_edit(found[0], b"stDim:h", lambda _: size[0]), b"stDim:w", lambda _: size[1]),
+        packet,
+    )
+
+
+def _edit(packet: bytes, names: bytes, change: Callable[[float], float]) -> bytes:
+    def edited(found: re.Match[bytes]) -> bytes:
+        value = change(float(Fraction(found[2].decode())))
+        if b"/" in found[2]:
+            return found[1] + b"%d/%d" % Fraction(value).limit_denominator(10_000).as_integer_ratio()
+        return found[1] + b"%d" % round(value)
+
+    return re.sub(rb"""(\b(?:%b)(?:\s*=\s*["']|>\s*))(%b)""" % (names, _NUMBER), edited, packet)
+
+
+def _remove(packet: bytes, names: bytes) -> bytes:
+    packet = re.sub(rb"""\s(?:%b)\s*=\s*(?:"[^"]*"|'[^']*')""" % names, b"", packet)
+    # An element that never closes takes the rest with it, which keeps the search linear.
+    return re.sub(rb"(?s)<(%b)(?:\s[^<>]*?)?(?:/>|>.*?(?:</\1>|\Z))" % names, b"", packet)
