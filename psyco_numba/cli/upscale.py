@@ -1,32 +1,219 @@
 """`psyco upscale`."""
 
+import logging
+import signal
+import sys
+import warnings
+from collections import Counter
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Argument, Option
 
-from psyco_numba.cli.console import announce_compiling, plain
+from psyco_numba.cli.console import announce_compiling, fail, note, plain, progress, report_error
+from psyco_numba.cli.options import Apr, Model, Threads
+from psyco_numba.io.limits import MAX_PIXELS
 from psyco_numba.models.catalogue import DEFAULT
+
+if TYPE_CHECKING:
+    from psyco_numba.jobs import Report
 
 
 def upscale(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...")],
-    output: Annotated[Path | None, typer.Option("--output", "-o")] = None,
-    scale: Annotated[float, typer.Option("--scale", "-s")] = 2,
-    model: Annotated[str, typer.Option("--model", "-m")] = DEFAULT,
-    apr: Annotated[bool, typer.Option("--apr")] = False,
-    threads: Annotated[int | None, typer.Option("--threads", "-j")] = None,
-    overwrite: Annotated[bool, typer.Option("--overwrite")] = False,
+    inputs: Annotated[
+        list[str], Argument(metavar="INPUT", help="Images, videos and folders, or - for standard input.")
+    ],
+    output: Annotated[
+        str | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A file, a folder, or - for standard output. Default: NAME_x2.EXT beside each input.",
+        ),
+    ] = None,
+    scale: Annotated[
+        float | None,
+        Option("--scale", "-s", metavar="SCALE", help="Any number above 1. Default: 2, or the model's own."),
+    ] = None,
+    width: Annotated[
+        int | None, Option(metavar="N", help="The width of the result, in place of a scale.")
+    ] = None,
+    height: Annotated[int | None, Option(metavar="N", help="Its height, in place of a scale.")] = None,
+    model: Model = DEFAULT,
+    reference: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="IMAGE",
+            help="A sharper photo of the same scene to take detail from, or a folder of them. Repeatable.",
+        ),
+    ] = None,
+    confidence: Annotated[
+        Path | None, Option(metavar="FILE", help="Write a map that is white where references were trusted.")
+    ] = None,
+    refocus: Annotated[
+        bool, Option("--refocus", help="Sharpen an out-of-focus input all the way to its reference.")
+    ] = False,
+    apr: Apr = False,
+    recursive: Annotated[
+        bool, Option("--recursive", "-r", help="Take subfolders too, and mirror them.")
+    ] = False,
+    format: Annotated[
+        str | None,
+        Option(
+            "--format",
+            "-f",
+            metavar="FORMAT",
+            help="png, jpg, tiff, webp, avif, gif or bmp; for video, mp4, mov, mkv, webm, avi, ts or y4m. "
+            "Default: the input's.",
+        ),
+    ] = None,
+    quality: Annotated[
+        int | None,
+        Option(
+            "--quality",
+            "-q",
+            metavar="1-100",
+            help="For lossy formats. Default: high, or lossless if the input is.",
+        ),
+    ] = None,
+    depth: Annotated[int | None, Option(metavar="8|16", help="Rescale to this many bits.")] = None,
+    channels: Annotated[
+        str,
+        Option(metavar="auto|bands", help="'bands' upscales red, green and blue apart, with no crosstalk."),
+    ] = "auto",
+    nodata: Annotated[
+        float | None, Option(metavar="VALUE", help="The value of missing samples. Default: the file's own.")
+    ] = None,
+    strip: Annotated[bool, Option("--strip", help="Leave out EXIF, XMP, IPTC and comments.")] = False,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace existing outputs, though never an input.")
+    ] = False,
+    max_pixels: Annotated[
+        int, Option(metavar="N", help="Refuse an input that claims more pixels.")
+    ] = MAX_PIXELS,
+    threads: Threads = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster that shares this file system.")
+    ] = None,
 ) -> None:
-    """Upscale images, folders and video."""
-    from psyco_numba import io, pipeline
+    """Upscale images, folders and video, keeping their format and metadata.
+
+    Prints the name of each file written. A file that fails is reported and the rest go on; running the same
+    command again resumes.
+    """
+    if sum(each is not None for each in (scale, width, height)) > 1:
+        fail("give only one of --scale, --width and --height", 2)
+    if output is None and inputs == ["-"]:
+        output = "-"
+    if output == "-" and sys.stdout.isatty():
+        fail("standard output is a terminal: redirect it, or name a file with -o", 2)
+    if "-" in inputs and sys.stdin.isatty():
+        fail("standard input is a terminal: pipe an image or Y4M into it, or name a file", 2)
+    if "" in (*inputs, output):
+        fail("a file name is empty", 2)
+
+    from psyco_numba.jobs import UsageError, upscale_files
 
     announce_compiling()
-    for source in inputs:
-        picture = io.read_image(source)
-        pixels = pipeline.upscale(
-            picture.pixels, scale, model=model, channels=picture.channels, apr=apr, threads=threads
+    try:
+        with _quiet_codecs(), _stopping_cleanly(), _progress_bar() as advance:
+            reports = upscale_files(
+                [sys.stdin.buffer if name == "-" else name for name in inputs],
+                sys.stdout.buffer if output == "-" else output,
+                scale,
+                size=None if width is None and height is None else (height, width),
+                model=model,
+                references=reference or (),
+                confidence=confidence,
+                refocus=refocus,
+                apr=apr,
+                recursive=recursive,
+                format=format,
+                quality=quality,
+                depth=depth,
+                channels=channels,
+                nodata=nodata,
+                strip=strip,
+                overwrite=overwrite,
+                max_pixels=max_pixels,
+                threads=threads,
+                scheduler=scheduler,
+                progress=advance,
+                on_report=_print_report,
+            )
+    except UsageError as error:
+        fail(error, 2)
+    except KeyboardInterrupt:
+        fail("interrupted: finished files are kept, and the same command resumes", 130)
+    _print_summary(reports)
+    if any(report.status == "failed" for report in reports):
+        raise typer.Exit(1)
+
+
+def _print_report(report: "Report") -> None:
+    source = report.source or "standard input"
+    for text in report.notes:
+        note(f"psyco: {source}: {text}")
+    for name, share, reason in report.coverage:
+        note(
+            f"psyco: {source}: reference {name} "
+            + (f"was not used: {reason}" if reason else f"served {share:.0%}")
         )
-        destination = output or source.with_stem(f"{source.stem}_x{scale:g}")
-        io.write_image(destination, pixels, overwrite=overwrite)
-        print(plain(destination))
+    if report.status == "failed":
+        report_error(f"{source}: {report.reason}")
+    elif report.status == "skipped":
+        note(f"psyco: skipped {report.destination}: {report.reason}")
+    elif report.status == "written" and report.destination:
+        print(plain(report.destination), flush=True)
+
+
+def _print_summary(reports: list["Report"]) -> None:
+    ignored: dict[str, list[Report]] = {}
+    for report in reports:
+        if report.status == "ignored":
+            ignored.setdefault(report.reason, []).append(report)
+    for reason, (first, *others) in ignored.items():
+        note(f"psyco: ignored {first.source}{f' and {len(others)} more' if others else ''}: {reason}")
+    counts = Counter(report.status for report in reports if report.status != "ignored")
+    if counts.total() > 1:
+        note(
+            "psyco: "
+            + ", ".join(f"{counts[each]} {each}" for each in ("written", "skipped", "failed") if counts[each])
+        )
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Callable[[float], None] | None]:
+    if not sys.stderr.isatty():
+        yield None  # and Rich is never imported
+        return
+    with progress() as bar:
+        task = bar.add_task("Upscaling", total=1)
+        yield lambda share: bar.update(task, completed=share)
+
+
+@contextmanager
+def _quiet_codecs() -> Iterator[None]:
+    """Codecs log what they find wrong with a file, and then either cope or raise."""
+    handler = logging.NullHandler()
+    logging.getLogger().addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="PIL|tifffile")
+            yield
+    finally:
+        logging.getLogger().removeHandler(handler)
+
+
+@contextmanager
+def _stopping_cleanly() -> Iterator[None]:
+    """Treat `kill` as Ctrl-C, which removes the partial outputs."""
+    before = signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGTERM, before)

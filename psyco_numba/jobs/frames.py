@@ -1,0 +1,47 @@
+"""Upscaling the planes of video frames: luma by the model, the rest by interpolation."""
+
+from dataclasses import replace
+from fractions import Fraction
+
+import numpy as np
+
+from psyco_numba.imaging.enlarge import to_dtype
+from psyco_numba.imaging.resample import Table, axis_weights, weigh
+from psyco_numba.io.clips import Frame, Raster
+from psyco_numba.pipeline import Plan
+
+
+def resized_raster(raster: Raster, size: tuple[int, int]) -> Raster:
+    """The raster at `size`, with pixels of whatever shape keeps that of the picture."""
+    stretch = Fraction(size[0] * raster.size[1], size[1] * raster.size[0])
+    rounding = abs(stretch - 1) <= Fraction(3, min(size))
+    aspect = raster.aspect if rounding else ((raster.aspect or 1) * stretch).limit_denominator(1000)
+    return replace(raster, size=size, aspect=aspect)
+
+
+class FrameUpscaler:
+    """Upscales the frames of one clip, in order."""
+
+    def __init__(self, raster: Raster, plan: Plan, apr: bool) -> None:
+        self._raster, self._plan, self._apr = raster, plan, apr
+        self._chroma = [
+            _chroma_weights(*along)
+            for along in zip(raster.size, plan.size, raster.subsampling, raster.siting, strict=True)
+        ]
+
+    def __call__(self, frame: Frame, threads: int) -> Frame:
+        raster, planes = self._raster, []
+        for index, plane in enumerate(frame.planes):
+            if index in (1, 2) and not raster.rgb:
+                plane = to_dtype(weigh(plane, *self._chroma, threads), raster.dtype)
+            else:
+                plane = self._plan.upscale_region(plane, apr=self._apr, threads=threads)
+            planes.append(plane if raster.bits % 8 == 0 else np.minimum(plane, 2**raster.bits - 1, out=plane))
+        return frame._replace(planes=planes)
+
+
+def _chroma_weights(before: int, after: int, subsampling: int, siting: float) -> Table:
+    """Along one axis. Most video has chroma off centre, which would drift if it were treated as an image."""
+    offset = 0.5 + siting * (subsampling - 1)
+    in_luma = (np.arange(-(-after // subsampling)) * subsampling + offset) * before / after
+    return axis_weights((in_luma - offset) / subsampling, after / before, "bicubic")
