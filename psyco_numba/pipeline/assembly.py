@@ -7,7 +7,8 @@ import numpy as np
 from psyco_numba.pipeline.geometry import Axis
 from psyco_numba.pipeline.holes import opaque_value
 from psyco_numba.runtime.driver import bind, run_bands
-from psyco_numba.runtime.jit import lean
+from psyco_numba.runtime.jit import inline, lean
+from psyco_numba.runtime.vectors import pointer
 
 _BAND_ROWS = 32
 
@@ -44,9 +45,10 @@ def assemble(
     dtype = result.dtype
     place = tuple(down), tuple(across)
     limits = (0.0, 0.0) if dtype.kind == "f" else (float(np.iinfo(dtype).min), float(np.iinfo(dtype).max))
-    rounding = int(upscaled.dtype != dtype)
-    steps = [bind(_copy_band, result, np.ascontiguousarray(upscaled), place, rounding, limits)]
-    if alpha:
+    rounding, even = int(upscaled.dtype != dtype), upscaled.shape[2] < result.shape[2]
+    samples, last = np.ascontiguousarray(upscaled), float(source[0, 0, -1])
+    steps = [bind(_copy_band, result, samples, place, (rounding, *limits), last)]
+    if alpha and not even:
         steps.append(bind(_steady_alpha_band, result, source, place, opaque_value(dtype)))
     if missing:
         value = np.nan if nodata is None else nodata
@@ -57,15 +59,30 @@ def assemble(
     run_bands(-(-len(down.own) // _BAND_ROWS), *steps, threads=threads)
 
 
+@inline
+def _stored(value: float, rule: tuple[int, float, float]) -> float:
+    rounding, low, high = rule
+    return min(max(np.rint(value), low), high) if rounding else value
+
+
 @lean
 def _copy_band(job: Any, band: int, worker: int) -> None:
-    result, upscaled, ((top, first_row, rows, _), (left, first_col, cols, _)), rounding, (low, high) = job[0]
+    """If `upscaled` lacks the last channel, that is `alpha` everywhere."""
+    result, upscaled, ((top, first_row, rows, _), (left, first_col, cols, _)), rule, alpha = job[0]
+    given, channels = upscaled.shape[2], result.shape[2]
     for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, len(rows))):
-        target, values = result[top + y, left:], upscaled[first_row + y, first_col:]
-        for channel in range(values.shape[1]):
+        target, values = pointer(result[top + y, left:]), pointer(upscaled[first_row + y, first_col:])
+        if given == channels:
+            for at in range(len(cols) * channels):
+                target[at] = _stored(values[at], rule)
+        elif given == 3:  # constant strides let the loop vectorise
             for x in range(len(cols)):
-                value = values[x, channel]
-                target[x, channel] = min(max(np.rint(value), low), high) if rounding else value
+                for channel in range(3):
+                    target[4 * x + channel] = _stored(values[3 * x + channel], rule)
+                target[4 * x + 3] = alpha
+        else:
+            for x in range(len(cols)):
+                target[2 * x], target[2 * x + 1] = _stored(values[x], rule), alpha
 
 
 @lean

@@ -60,8 +60,7 @@ class Axis(NamedTuple):
         return pairs.clip(0, self.before - 1)
 
     def spans(self, outputs: range, *, holes: bool) -> list[range]:
-        """What `outputs` need of the input (with context to fill `holes`), of each model's input, and of
-        the last model's output."""
+        """What `outputs` need of the input (with context to fill `holes`), and of each model's input."""
         length = self.enlarged
         first, last = self.own(np.array([outputs[0], outputs[-1]], object), length)
         spans = [_widen(range(first, last + 1), self._fit_radius, length)]
@@ -69,7 +68,7 @@ class Axis(NamedTuple):
             length //= scale
             own = range(spans[0].start // scale, -(-spans[0].stop // scale))
             spans.insert(0, _widen(own, length if halo is None else max(halo, 1), length))
-        return [_widen(spans[0], self.fill_radius if holes else 0, length), *spans]
+        return [_widen(spans[0], self.fill_radius if holes else 0, length), *spans[:-1]]
 
     def fit_weights(self, outputs: range, start: int) -> tuple[np.ndarray, np.ndarray]:
         """The resize that gives `outputs` from the last model's pixels, counted from `start`."""

@@ -5,10 +5,12 @@ weighs less than its surroundings moves toward their weighted mean instead. Weig
 pixel, which gives a faint pixel about the say that premultiplied interpolation would.
 """
 
+import math
 from typing import Any
 
 import numpy as np
 
+from psyco_numba.imaging.extremes import extremes
 from psyco_numba.runtime.driver import bind, run_bands
 from psyco_numba.runtime.jit import lean, routine
 
@@ -22,9 +24,9 @@ def opaque_value(dtype: np.dtype) -> float:
     return 1.0 if dtype.kind == "f" else float(np.iinfo(dtype).max)
 
 
-def has_missing(pixels: np.ndarray) -> bool:
-    """Whether any sample is NaN or infinite. Allocates nothing."""
-    return pixels.dtype.kind == "f" and not (np.isfinite(pixels.max()) and np.isfinite(pixels.min()))
+def has_missing(pixels: np.ndarray, threads: int | None = None) -> bool:
+    """Whether any sample is NaN or infinite."""
+    return pixels.dtype.kind == "f" and not all(map(math.isfinite, extremes(pixels, threads)))
 
 
 def fill_holes(
@@ -41,27 +43,58 @@ def fill_holes(
     Holes are transparent pixels if `alpha`, and non-finite or `nodata` samples if `missing`. Beyond the
     radii they are blanked. An alpha channel that is the same everywhere is left off, to save upscaling it.
     """
-    colours = source.shape[2] - alpha
-    cover, even = np.float32(1), False
-    if alpha:
-        plane = np.ascontiguousarray(source[..., -1])
-        even = plane.min() == plane.max() and np.isfinite(plane[0, 0])
-        if even and plane[0, 0] > 0 and not missing:
-            return source[..., :colours]
-        cover = np.fmin(np.fmax(plane, 0), opaque_value(source.dtype), dtype=np.float32)
-        cover /= np.float32(opaque_value(source.dtype))
-    filled = source.copy()
-    if not missing:
-        _fill(filled, source, range(colours), np.asarray(cover), radii, 0.0, threads)
-    for channel in range(source.shape[2] if missing else 0):
-        valid = np.isfinite(source[..., channel])
-        if nodata is not None and channel < colours:
-            valid &= source[..., channel] != nodata
-        weights = valid * (cover if channel < colours else np.float32(1))
+    colours, filled = source.shape[2] - alpha, np.empty_like(source)
+    weights, even = np.empty(source.shape[:2], np.float32), False
+    # Missing samples give each channel its own weights. Alpha's own are not scaled by alpha.
+    groups = [range(k, k + 1) for k in range(source.shape[2])] if missing else [range(colours)]
+    for group in groups:
+        colour = group.start < colours
+        rule = (
+            opaque_value(source.dtype) if alpha and colour else 0.0,
+            group.start if missing else -1,
+            nodata if nodata is not None and colour else np.nan,
+        )
+        findings = np.full((-(-len(source) // _BAND_ROWS), 2), np.nan)
+        copy = filled if group.start == 0 else filled[:0]
+        run_bands(len(findings), bind(_weigh_band, source, copy, weights, rule, findings), threads=threads)
+        if alpha and group.start == 0:
+            even = not findings[:, 0].any() and np.isfinite(source[0, 0, -1])
+            if even and source[0, 0, -1] > 0 and not missing:
+                return source[..., :colours]
         # No visible pixel reads the blank. A sample keeps the range as narrow as the data's, for float64.
-        blank = 0.0 if alpha or not valid.any() else float(source[..., channel].flat[valid.argmax()])
-        _fill(filled, source, range(channel, channel + 1), weights, radii, blank, threads)
+        blank = 0.0 if alpha else float(np.nan_to_num(np.fmax.reduce(findings[:, 1])))
+        _fill(filled, source, group, weights, radii, blank, threads)
     return filled[..., :colours] if even else filled
+
+
+@lean
+def _weigh_band(job: Any, band: int, worker: int) -> None:
+    """Weigh pixels by alpha unless `opaque` is 0, and by the presence of `channel` unless that is -1.
+
+    Fills `copy` if it has rows, and notes whether alpha varies and one sample that is present.
+    """
+    source, copy, weights, (opaque, channel, nodata), findings = job[0]
+    first, last, varies = band * _BAND_ROWS, source.shape[2] - 1, False
+    for y in range(first, min(first + _BAND_ROWS, len(source))):
+        row, line = source[y], weights[y]
+        if len(copy):
+            samples, copies = row.reshape(-1), copy[y].reshape(-1)
+            for at in range(len(samples)):
+                copies[at] = samples[at]
+        if opaque:
+            corner, full = source[0, 0, last], np.float32(opaque)
+            for x in range(len(line)):
+                cover = np.float32(row[x, last])
+                varies |= row[x, last] != corner
+                line[x] = min(cover, full) / full if cover > 0 else 0
+        else:
+            line[:] = 1
+        for x in range(len(line) if channel >= 0 else 0):
+            if np.isfinite(row[x, channel]) and row[x, channel] != nodata:
+                findings[band, 1] = row[x, channel]
+            else:
+                line[x] = 0
+    findings[band, 0] = varies
 
 
 def _fill(
@@ -83,7 +116,7 @@ def _fill(
         filled,
         source,
         channels.start,
-        np.ascontiguousarray(weights),
+        weights,
         taps,
         scratch,
         blank,

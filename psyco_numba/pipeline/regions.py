@@ -13,7 +13,7 @@ from psyco_numba.pipeline.checks import Layout
 from psyco_numba.pipeline.geometry import Axis, Size
 from psyco_numba.pipeline.holes import fill_holes, has_missing
 
-_TILE_BYTES = 24 * 2**20  # of the last model's output; a few such arrays are alive at once
+_TILE_BYTES = 40 * 2**20  # of the last model's output; a few such arrays are alive at once
 _MIN_TILE_SIDE = 64
 
 
@@ -31,7 +31,7 @@ def upscale_tiles(
     block: np.ndarray, origin: Size, axes: tuple[Axis, Axis], region: tuple[range, range], settings: Settings
 ) -> np.ndarray:
     """The `region` of the result, from an `(H, W, C)` `block` of the input that starts at `origin`."""
-    missing = settings.nodata is not None or has_missing(block)
+    missing = settings.nodata is not None or has_missing(block, settings.threads)
     size = len(region[0]), len(region[1])
     one_step = len(settings.models) == 1 and size == (axes[0].enlarged, axes[1].enlarged)
     if one_step and not (missing or settings.layout.alpha):
@@ -71,7 +71,7 @@ def _upscale_tile(
 ) -> None:
     """Overwrite the part of `result` from `corner` with `tile`."""
     alpha, holes = settings.layout.alpha, missing or settings.layout.alpha
-    window, *inputs, last = zip(
+    window, *inputs = zip(
         *(axis.spans(side, holes=holes) for axis, side in zip(axes, tile, strict=True)), strict=True
     )
     source = pixels = np.require(_crop(block, origin, window), requirements="CW")
@@ -86,9 +86,9 @@ def _upscale_tile(
         origin = spans[0].start * model.scale, spans[1].start * model.scale
     if any(axis.enlarged != axis.after for axis in axes):
         down, across = (
-            axis.fit_weights(side, span.start) for axis, side, span in zip(axes, tile, last, strict=True)
+            axis.fit_weights(side, start) for axis, side, start in zip(axes, tile, origin, strict=True)
         )
-        pixels = weigh(_crop(pixels, origin, last), down, across, settings.threads)
+        pixels = weigh(pixels, down, across, settings.threads)
         origin = tile[0].start, tile[1].start
     down_place, across_place = (
         Placement.of(*along) for along in zip(axes, tile, origin, source_origin, corner, strict=True)

@@ -48,6 +48,8 @@ def test_even_alpha_changes_no_colour(photo, alpha):
     result = psyco.upscale(np.dstack([rgb, np.full((30, 30), alpha, np.uint8)]))
     np.testing.assert_array_equal(result[..., :3], psyco.upscale(rgb))
     assert (result[..., 3] == alpha).all()
+    pair = psyco.upscale(np.dstack([rgb[..., 0], result[:30, :30, 3]]), channels="grey-alpha")
+    np.testing.assert_array_equal(pair, np.dstack([psyco.upscale(rgb[..., 0]), result[..., 3]]))
 
 
 def test_alpha_does_not_ring():
