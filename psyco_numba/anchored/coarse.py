@@ -1,9 +1,9 @@
 """The coarse image and the folds of its patches, which upscaling and training both start from."""
 
 from collections.abc import Collection
-from functools import cache
 
 from psyco_numba.imaging.canvas import Canvas
+from psyco_numba.imaging.mixing import interpolate
 from psyco_numba.imaging.resample import phase_taps
 from psyco_numba.imaging.symmetry import choose_folds, dct_tests
 from psyco_numba.imaging.windows import Window, window
@@ -16,8 +16,6 @@ _BACK_PROJECTIONS = 5  # one loses 0.07 dB, and more gain nothing
 _RADIUS = 6
 HALO = _RADIUS + 2
 
-_taps = cache(phase_taps)
-
 
 def patch_window(scale: int) -> Window:
     """A patch: the enlargement of 3x3 input pixels."""
@@ -29,6 +27,6 @@ def coarse_steps(canvas: Canvas, scale: int, axes: Collection[str]) -> list[Step
     patch = patch_window(scale)
     offsets = patch.taps(canvas, COARSE).offsets
     return [
-        canvas.interpolate(INPUT, COARSE, _taps(scale, _RADIUS, _BACK_PROJECTIONS), 2),
+        interpolate(canvas, INPUT, COARSE, phase_taps(scale, _RADIUS, _BACK_PROJECTIONS), 2),
         choose_folds(canvas, canvas.span(1), offsets, dct_tests(patch), INPUT, FOLDS, axes),
     ]

@@ -18,6 +18,7 @@ from psyco_numba.anchored.lookup import (
 from psyco_numba.errors import InputError
 from psyco_numba.imaging.canvas import RUN, Canvas, own_scratch
 from psyco_numba.imaging.fold import FRAME, fold_patches, read_frame, unfold_add
+from psyco_numba.imaging.mixing import copy
 from psyco_numba.imaging.symmetry import AXES
 from psyco_numba.runtime.driver import Step, bind
 from psyco_numba.runtime.jit import lean
@@ -86,7 +87,7 @@ class Anchored:
         planes = canvas.at(FOLDS), canvas.at(INPUT), patch.taps(canvas, COARSE), patch.taps(canvas, target)
         return [
             *coarse_steps(canvas, self.scale, self._axes),
-            canvas.copy(range(COARSE, self.planes), target),
+            copy(canvas, range(COARSE, self.planes), target),
             bind(_add_detail, canvas.scratch, canvas.span(1), planes, self._tables),
         ]
 

@@ -3,8 +3,8 @@
 Every stage folds a window, passes it through rectified layers with no biases, and overlap-adds the
 unfolded result. The first reads the input. The rest read the *state*, which lives at x2 whatever the
 scale: the current estimate, and any further images that carry features between stages. The last stage
-writes the output. At x3 and x4 a linear `link` also takes the estimate to the output's grid, so
-that every scale can start from the same trained stages.
+adds to the estimate once that is interpolated to the output's grid, so every scale can start from the
+same trained stages.
 """
 
 from collections.abc import Iterator, Mapping
@@ -55,16 +55,12 @@ class Design:
             raise InputError(
                 f"a cascade has 2 to 16 widths, each a multiple of 4 up to {_MOST}, not {self.widths}"
             )
-        sides, outputs = self.sides, range(self.scale, 3 * self.scale + 1, 2)
-        if not (
-            3 <= len(sides) <= 8
-            and sides[0] in (3, 5, 7)
-            and set(sides[1:-1]) <= {2, 4, 6}
-            and sides[-1] in outputs
-        ):
-            raise InputError(
-                f"a cascade's sides are 3, 5 or 7, then up to six of 2, 4 or 6, then one of {list(outputs)}, not {sides}"
-            )
+        sides, outputs = self.sides, list(range(self.scale, 3 * self.scale + 1, 2))
+        state = sides[1:-1]
+        if not (state[:1] in ((4,), (6,)) and len(state) <= 6 and set(state) <= {2, 4, 6}):
+            raise InputError(f"a cascade's inner sides are 4 or 6, then up to five of 2, 4 or 6, not {state}")
+        if sides[0] not in (3, 5, 7) or sides[-1] not in outputs:
+            raise InputError(f"a cascade's sides start with 3, 5 or 7 and end with one of {outputs}: {sides}")
 
     @classmethod
     def of(cls, source: Mapping[str, np.ndarray], scale: int) -> "Design":
@@ -79,12 +75,9 @@ class Design:
     def stages(self) -> list[Stage]:
         reads = [window(1, self.sides[0], centre=False)] + [self.state] * (len(self.widths) - 1)
         writes = [self.state] * (len(self.widths) - 1) + [window(self.scale, self.sides[-1])]
-        stages = [
+        return [
             Stage(f"stage{k}", reads[k], writes[k], (width, width)) for k, width in enumerate(self.widths)
         ]
-        if self.scale != STATE_SCALE:
-            stages.append(Stage("link", window(STATE_SCALE, 6), window(self.scale, self.scale), ()))
-        return stages
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, int]]:
@@ -95,10 +88,10 @@ class Design:
     def margins(self) -> list[int]:
         """How far beyond a tile each stage must run, for the stages after it."""
         margins, needed = [], 0
-        for stage in reversed(self.stages[: len(self.widths)]):
+        for stage in reversed(self.stages):
             margins.append(needed + stage.writes.radius)
             needed = margins[-1] + stage.reads.radius
-        return margins[::-1] + [0] * (len(self.stages) - len(self.widths))
+        return margins[::-1]
 
     @property
     def halo(self) -> int:

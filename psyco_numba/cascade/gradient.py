@@ -9,9 +9,19 @@ from typing import Any
 import numpy as np
 
 from psyco_numba.cascade.design import STATE_SCALE, Design
-from psyco_numba.cascade.stages import INPUT, STATES, Layers, forward_steps, route, state_planes, wire
+from psyco_numba.cascade.stages import (
+    INPUT,
+    STATES,
+    Layers,
+    forward_steps,
+    output_taps,
+    route,
+    state_planes,
+    wire,
+)
 from psyco_numba.imaging.canvas import RUN, Canvas, own_scratch
 from psyco_numba.imaging.fold import FOLD, FRAME, LEVEL, fold_patches, read_frame, unfold_add
+from psyco_numba.imaging.mixing import copy, interpolate_adjoint
 from psyco_numba.imaging.resample import mirror
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
 from psyco_numba.runtime.jit import lean
@@ -71,13 +81,13 @@ class Gradient:
         ]
         for index in reversed(range(len(design.stages))):
             source, target = planes = route(design, index, slopes, output_slope)
-            if index == len(design.stages) - 1:
-                passed = phases if design.scale == STATE_SCALE else 0
-                self._steps.append(
-                    canvas.copy([target + k if k < passed else zero for k in range(size)], source)
-                )
-            elif 0 < index < last:
-                self._steps.append(canvas.copy(range(target, target + size), source))
+            if index == last:
+                self._steps += [
+                    copy(canvas, [zero] * size, source),
+                    interpolate_adjoint(canvas, source, target, output_taps(design), STATE_SCALE, zero),
+                ]
+            elif index:
+                self._steps.append(copy(canvas, range(target, target + size), source))
             wiring = wire(design, index, canvas, span, planes, memories[index])
             arguments = wiring, layers[index].weights, self._gradients, int(counts[index]), int(index > 0)
             self._steps.append(bind(_back_stage, canvas.scratch, *arguments))

@@ -7,8 +7,9 @@ import numpy as np
 
 from psyco_numba.cascade.design import STATE_SCALE, Design
 from psyco_numba.imaging.canvas import Canvas, Span, own_scratch
-from psyco_numba.imaging.colour import bicubic_taps
 from psyco_numba.imaging.fold import FRAME, fold_patches, read_frame, unfold_add
+from psyco_numba.imaging.mixing import copy, interpolate
+from psyco_numba.imaging.resample import phase_taps
 from psyco_numba.imaging.symmetry import choose_folds, dct_tests
 from psyco_numba.imaging.windows import Taps, window
 from psyco_numba.runtime.driver import Step, bind
@@ -50,10 +51,15 @@ def state_planes(design: Design) -> int:
     return len(design.state.sides) * STATE_SCALE**2
 
 
+def output_taps(design: Design) -> np.ndarray:
+    """The filter from the state's grid to the output's, which at x2 is a copy."""
+    return phase_taps(design.scale, 1, 0, STATE_SCALE)
+
+
 def route(design: Design, index: int, states: int, output: int) -> tuple[int, int]:
     """The first planes that a stage reads and writes, given those of the two states and of the output."""
     last, size = len(design.widths) - 1, state_planes(design)
-    source = states + (min(index, last) - 1) % 2 * size if index else INPUT
+    source = states + (index - 1) % 2 * size if index else INPUT
     return source, states + index % 2 * size if index < last else output
 
 
@@ -79,19 +85,18 @@ def forward_steps(
     offsets = _TEST_WINDOW.taps(canvas, INPUT).offsets
     steps = [
         choose_folds(canvas, span(design.margins[0]), offsets, _TESTS, INPUT, FOLDS),
-        canvas.interpolate(INPUT, STATES, bicubic_taps(STATE_SCALE), canvas.halo - 2),
+        interpolate(canvas, INPUT, STATES, phase_taps(STATE_SCALE), canvas.halo - 2),
     ]
-    if size > phases:  # features start as the estimate does, so one centre levels them all
-        steps.append(canvas.copy([STATES + plane % phases for plane in range(phases, size)], STATES + phases))
+    if size > phases:  # features start as the estimate does, so one level serves them all
+        steps.append(
+            copy(canvas, [STATES + plane % phases for plane in range(phases, size)], STATES + phases)
+        )
     for index, margin in enumerate(design.margins):
         source, target = planes = route(design, index, STATES, output)
-        if 0 < index < last:
-            steps.append(canvas.copy(range(source, source + size), target))
-        elif index == last:
-            start = (
-                range(source, source + phases) if design.scale == STATE_SCALE else [INPUT] * design.scale**2
-            )
-            steps.append(canvas.copy(start, target))
+        if index == last:
+            steps.append(interpolate(canvas, source, target, output_taps(design), 0, STATE_SCALE))
+        elif index:
+            steps.append(copy(canvas, range(source, source + size), target))
         wiring = wire(design, index, canvas, span(margin), planes, memories[index])
         steps.append(bind(_run_stage, canvas.scratch, wiring, layers[index]))
     return steps

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from psyco_numba.cascade.design import STATE_SCALE, Design
-from psyco_numba.imaging.resample import dense_weights
+from psyco_numba.cascade.design import Design
 
 
 def split(design: Design, vector: np.ndarray) -> dict[str, np.ndarray]:
@@ -25,12 +24,6 @@ def initial_weights(design: Design, start: Mapping[str, np.ndarray], rng: np.ran
         for layer, (name, shape) in enumerate(stage.matrices()):
             if name in start and start[name].shape == shape:
                 matrices[name][:] = start[name]
-            elif not stage.hidden:
-                line = dense_weights(3 * STATE_SCALE, 3 * design.scale)[design.scale : 2 * design.scale]
-                (_, rows, columns), (_, from_rows, from_columns) = stage.writes.pixels.T, stage.reads.pixels.T
-                matrices[name][: len(rows)] = (
-                    line[np.ix_(rows, from_rows)] * line[np.ix_(columns, from_columns)]
-                )
             elif layer < len(stage.hidden):
                 matrices[name][:] = rng.normal(0, shape[1] ** -0.5, shape)
     return vector

@@ -3,20 +3,18 @@
 Grey has zero chroma exactly, so it stays grey through any rounding.
 """
 
-from functools import cache
 from typing import Any
 
 import numpy as np
 
 from psyco_numba.imaging.canvas import Canvas, own_scratch
+from psyco_numba.imaging.mixing import interpolate
 from psyco_numba.imaging.resample import phase_taps
 from psyco_numba.runtime.driver import Step, bind
 from psyco_numba.runtime.jit import lean
 from psyco_numba.runtime.vectors import LANES, load, splat, store
 
 RED, BLUE = 0.299, 0.114
-
-bicubic_taps = cache(phase_taps)
 
 
 def luma(rgb: np.ndarray) -> np.ndarray:
@@ -26,7 +24,7 @@ def luma(rgb: np.ndarray) -> np.ndarray:
 
 def bicubic(canvas: Canvas, scale: int, target: int) -> Step:
     """Interpolate plane 0 into the phase planes from `target` on."""
-    return canvas.interpolate(0, target, bicubic_taps(scale), 0)
+    return interpolate(canvas, 0, target, phase_taps(scale), 0)
 
 
 def restore_rgb(canvas: Canvas, first: int, phases: int) -> Step:

@@ -5,7 +5,7 @@ pixel is repeated, then its neighbours. Kernels widen when reducing, which antia
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -135,23 +135,25 @@ def back_project(
     return estimate
 
 
-def phase_taps(scale: int, radius: int = 2, steps: int = 0) -> np.ndarray:
+@cache
+def phase_taps(scale: int, radius: int = 2, steps: int = 0, before: int = 1) -> np.ndarray:
     """Bicubic enlargement and `steps` of back-projection along one axis, as one filter for each phase.
 
-    Row `p` of the `(scale, 2 * radius + 1)` result weighs the input pixels round `i` into output pixel
-    `scale * i + p`. Back-projection is linear, so its steps add up to a short filter.
+    Row `p` weighs the `2 * radius + 1` input pixels round `i`, each of which is `before` samples, into
+    output pixel `scale * i + p`. Back-projection is linear, so its steps add up to a short filter.
     """
     size = 8 * radius + 1
-    up, down = dense_weights(size, size * scale), dense_weights(size * scale, size)
+    up, down = _dense_weights(size * before, size * scale), _dense_weights(size * scale, size * before)
     operator = up
     for _ in range(steps):
-        operator = operator + up @ (np.eye(size) - down @ operator)
+        operator = operator + up @ (np.eye(size * before) - down @ operator)
     middle = size // 2
-    taps = operator[middle * scale : (middle + 1) * scale, middle - radius : middle + radius + 1]
-    return (taps / taps.sum(axis=1, keepdims=True)).astype(np.float32)
+    near = np.s_[(middle - radius) * before : (middle + radius + 1) * before]
+    taps = operator[middle * scale : (middle + 1) * scale, near]
+    return taps / taps.sum(axis=1, keepdims=True)
 
 
-def dense_weights(before: int, after: int) -> np.ndarray:
+def _dense_weights(before: int, after: int) -> np.ndarray:
     """Bicubic resampling of a short line as an `(after, before)` matrix."""
     first, weights = _table(before, after, "bicubic")
     margin = weights.shape[1]
