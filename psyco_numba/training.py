@@ -11,14 +11,11 @@ import numpy as np
 from psyco_numba.errors import InputError
 from psyco_numba.imaging.colour import luma
 from psyco_numba.imaging.learning import Run
-from psyco_numba.io import find_images, read_image
 from psyco_numba.models import Model, load_model
 from psyco_numba.models.catalogue import NAMES, SCALES, read_recipe
 from psyco_numba.models.families import family_module
-from psyco_numba.pipeline.checks import check_image
+from psyco_numba.pipeline.sources import Source, list_sources, read_source
 from psyco_numba.runtime.driver import worker_count
-
-Source = str | os.PathLike[str] | np.ndarray
 
 _MOST_PIXELS = 200_000_000  # kept in memory; from a larger set, each image gives its middle
 _OUTLIERS = 0.05  # percent at each end, so that hot pixels do not set a scan's range
@@ -137,33 +134,18 @@ def _override(defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[
 
 def _read_planes(images: Source | Iterable[Source], run: Run) -> tuple[list[np.ndarray], int]:
     """Float32 planes in 0..255, and how many images they came from. Sets `run.grey_level`."""
-    sources: list[Any] = []
-    for item in [images] if isinstance(images, str | os.PathLike | np.ndarray) else images:
-        sources += find_images([Path(item)]) if isinstance(item, str | os.PathLike) else [item]
-    if not sources:
-        raise InputError("there are no images to train on")
-    planes, eight_bit, room = [], 0, _MOST_PIXELS
-    for index, source in enumerate(sources):
+    sources = list_sources(images)
+    planes: list[np.ndarray] = []
+    eight_bit, room = 0, _MOST_PIXELS
+    for index, (name, source) in enumerate(sources):
         run.report(0, f"reading image {index + 1} of {len(sources)}")
-        if isinstance(source, Path):
-            picture = read_image(source)
-            pixels, channels = picture.pixels, picture.channels
-        else:
-            pixels = check_image(source)
-            channels = "rgb" if pixels.dtype == np.uint8 and pixels.shape[2:] in ((3,), (4,)) else "bands"
-        pixels = np.atleast_3d(pixels)
-        if channels in ("rgba", "grey-alpha"):
-            pixels = pixels[..., :-1]
-        rgb = channels in ("rgb", "rgba")
+        pixels, rgb = read_source(name, source)
         pixels = _middle(pixels, room // (len(sources) - index) // (1 if rgb else pixels.shape[2]))
         if pixels.dtype == np.uint8:
             eight_bit += 1
-        elif np.isfinite(pixels).all():
+        else:
             low, high = np.percentile(pixels, [_OUTLIERS, 100 - _OUTLIERS])
             pixels = ((pixels - low) * (255 / (high - low or 1))).clip(0, 255)
-        else:
-            name = source if isinstance(source, Path) else f"image {index + 1}"
-            raise InputError(f"{name} holds NaN or infinity: crop it to its valid part to train on it")
         own = [luma(pixels)] if rgb else [band.astype(np.float32) for band in np.moveaxis(pixels, 2, 0)]
         planes, room = planes + own, room - len(own) * own[0].size
     run.grey_level = float(2 * eight_bit > len(sources))
