@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from psyco_numba.comparison import compare as compare
     from psyco_numba.evaluation import evaluate as evaluate
     from psyco_numba.jobs import upscale_file as upscale_file
+    from psyco_numba.jobs import upscale_files as upscale_files
     from psyco_numba.models import Model as Model
     from psyco_numba.models import load_model as load_model
     from psyco_numba.pipeline import upscale as upscale
@@ -29,6 +30,7 @@ _HOMES = {
     "transfer": "pipeline.references",
     "upscale": "pipeline",
     "upscale_file": "jobs",
+    "upscale_files": "jobs",
 }
 
 __all__ = ["InputError", "PsycoError"]

@@ -60,4 +60,4 @@ def test_the_command_writes_the_picture_and_replaces_nothing_unasked(psyco_cli, 
     with Image.open(output) as sheet:
         np.testing.assert_array_equal(sheet, psyco.compare(photo, centre=(100, 60)))
     assert "--overwrite" in psyco_cli(*arguments).err
-    assert "is the input" in psyco_cli("compare", output, "-o", output, "--overwrite").err
+    assert "is an input" in psyco_cli("compare", output, "-o", output, "--overwrite").err

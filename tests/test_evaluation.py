@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 import psyco_numba as psyco
@@ -70,6 +71,12 @@ def test_the_command_prints_the_librarys_scores(psyco_cli, root, photo):
     report = json.loads(psyco_cli(*arguments, "--json").out)
     assert [entry["model"] for entry in report["models"]] == ["bicubic", "fast"]
     assert report["models"][1]["mean"]["ifc"] == expected.ifc
+
+
+def test_declared_nodata_is_not_scored_as_pixels(photo, tmp_path):
+    tifffile.imwrite(tmp_path / "map.tif", photo[..., 0], extratags=[(42113, "s", 0, str(photo[0, 0, 0]))])
+    with pytest.raises(psyco.InputError, match=r"map\.tif holds"):
+        psyco.evaluate(tmp_path)
 
 
 def test_a_model_file_sets_the_scale(psyco_cli, root, tmp_path):

@@ -1,7 +1,10 @@
 """The table of commands, and the entry point that turns errors into one line and an exit status."""
 
+import logging
 import sys
-from collections.abc import Sequence
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated
 
@@ -44,6 +47,19 @@ def build_app(commands: Sequence[str] = COMMANDS) -> typer.Typer:
     return app
 
 
+@contextmanager
+def _quiet_codecs() -> Iterator[None]:
+    """Codecs log what they find wrong with a file, and then either cope or raise."""
+    handler = logging.NullHandler()
+    logging.getLogger().addHandler(handler)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", module="PIL|tifffile")
+            yield
+    finally:
+        logging.getLogger().removeHandler(handler)
+
+
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line and return its status: 0 done, 1 some input failed, 2 wrong usage."""
     given = list(sys.argv[1:] if arguments is None else arguments)
@@ -52,7 +68,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         # With no list, Typer reads sys.argv itself and expands wildcards on Windows.
         parsed = (arguments and given) if given else ["--help"]
-        return app(parsed, prog_name="psyco", standalone_mode=False) or 0
+        with _quiet_codecs():
+            return app(parsed, prog_name="psyco", standalone_mode=False) or 0
     except typer.TyperException as error:
         report_error(f"{error.format_message()} See '{' '.join(['psyco', *chosen])} --help'.")
         return error.exit_code

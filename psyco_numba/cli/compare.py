@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from psyco_numba.cli.console import announce_compiling, fail, plain
+from psyco_numba.cli.console import announce_compiling, check_output, plain
 from psyco_numba.cli.options import Apr, Models, Overwrite, Threads, WholeScale
 
 
@@ -32,11 +32,8 @@ def compare(
     Without --model, they are bicubic, photo and best.
     """
     from psyco_numba import comparison, io
-    from psyco_numba.runtime.files import check_writable
 
-    if output.exists() and image.exists() and output.samefile(image):
-        fail(f"{output} is the input: choose another name", 2)
-    check_writable(output, overwrite)
+    check_output(output, [image], overwrite)
     picture = io.read_image(image)
     announce_compiling()
     sheet = comparison.compare(
@@ -46,6 +43,7 @@ def compare(
         centre=centre,
         side=side,
         channels=picture.channels,
+        nodata=picture.nodata,
         apr=apr,
         threads=threads,
     )

@@ -3,9 +3,12 @@
 import sys
 from collections.abc import Iterable, Sequence
 from functools import cache
+from pathlib import Path
 from typing import TYPE_CHECKING, NoReturn
 
 import typer
+
+from psyco_numba.runtime.files import check_writable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -30,6 +33,13 @@ def fail(error: object, status: int = 1) -> NoReturn:
     """Write one line about an error and end the command. Status 2 means wrong usage."""
     report_error(error)
     raise typer.Exit(status)
+
+
+def check_output(output: Path, inputs: Iterable[Path], overwrite: bool) -> None:
+    """Refuse, before any work, an `output` that is one of `inputs` or cannot be written."""
+    if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
+        fail(f"{output} is an input: choose another name", 2)
+    check_writable(output, overwrite)
 
 
 def print_table(

@@ -31,15 +31,15 @@ def list_sources(images: Source | Iterable[Source]) -> list[tuple[str, Path | np
 
 
 def read_source(name: str, source: Path | np.ndarray) -> tuple[np.ndarray, bool]:
-    """Finite `(H, W, C)` pixels without their alpha, and whether they are RGB."""
+    """Complete `(H, W, C)` pixels without their alpha, and whether they are RGB."""
     if isinstance(source, Path):
         picture = read_image(source)
-        pixels, channels = picture.pixels, picture.channels
+        pixels, channels, nodata = picture.pixels, picture.channels, picture.nodata
     else:
-        pixels, channels = source, "auto"
+        pixels, channels, nodata = source, "auto", None
     pixels = np.atleast_3d(check_image(pixels))
     layout = resolve_channels(channels, pixels)
     colours = pixels[..., : pixels.shape[2] - layout.alpha]
-    if has_missing(colours):
-        raise InputError(f"{name} holds NaN or infinity: crop it to its valid part")
+    if has_missing(colours) or (nodata is not None and (colours == nodata).any()):
+        raise InputError(f"{name} holds NaN, infinity or no-data: crop it to its valid part")
     return colours, layout.rgb
