@@ -88,6 +88,9 @@ def upscale(
     nodata: Annotated[
         float | None, Option(metavar="VALUE", help="The value of missing samples. Default: the file's own.")
     ] = None,
+    steady: Annotated[
+        bool, Option(help="Keep the model from sharpening a video's noise into flicker.")
+    ] = True,
     strip: Annotated[bool, Option("--strip", help="Leave out EXIF, XMP, IPTC and comments.")] = False,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace existing outputs, though never an input.")
@@ -137,6 +140,7 @@ def upscale(
                 depth=depth,
                 channels=channels,
                 nodata=nodata,
+                steady=steady,
                 strip=strip,
                 overwrite=overwrite,
                 max_pixels=max_pixels,

@@ -1,4 +1,4 @@
-"""PNG and APNG. libpng decodes and libdeflate compresses; this module handles the chunks round them."""
+"""PNG and APNG. libpng decodes and ISA-L compresses; this module handles the chunks round them."""
 
 import logging
 import struct
@@ -10,6 +10,7 @@ from typing import BinaryIO, NamedTuple
 
 import imagecodecs
 import numpy as np
+from isal import isal_zlib
 
 from psyco_numba.errors import InputError
 from psyco_numba.io.document import Document, Encoding, Page, frames_of
@@ -28,7 +29,8 @@ _COLOUR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"mDCV", b"cLLI")
 _XMP = b"XML:com.adobe.xmp"
 _LARGEST_CHUNK = 64 * 2**20
 _DISPOSE_TO_CLEAR, _DISPOSE_TO_PREVIOUS = 1, 2
-_FILTER_UP = 2
+_FILTER_UP, _FILTER_AVERAGE = 2, 3
+_BLOCK_BYTES = 2**18  # stays in the cache
 
 # imagecodecs logs this for every interlaced file, though it decodes them correctly.
 logging.getLogger("imagecodecs").addFilter(lambda record: "Interlace handling" not in record.getMessage())
@@ -91,7 +93,7 @@ def _chunks(data: bytes) -> Iterator[Chunk]:
 
 
 def _checksum(name: bytes, body: bytes) -> bytes:
-    return zlib.crc32(body, zlib.crc32(name)).to_bytes(4)
+    return isal_zlib.crc32(body, isal_zlib.crc32(name)).to_bytes(4)
 
 
 def _chunk(name: bytes, body: bytes) -> bytes:
@@ -197,9 +199,7 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
             delay = Fraction(seconds).limit_denominator(int(0xFFFF / max(seconds, 1))).as_integer_ratio()
             file.write(_chunk(b"fcTL", _CONTROL.pack(sequence, width, height, 0, 0, *delay, 0, 0)))
             sequence += 1
-        data = _compress(page)
-        for start in range(0, len(data), 2**22):  # libpng's readers may refuse chunks over 8 MB
-            part = data[start : start + 2**22]
+        for part in _compress(page):
             if page is first:
                 file.write(_chunk(b"IDAT", part))
             else:
@@ -208,14 +208,30 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
     file.write(_chunk(b"IEND", b""))
 
 
-def _compress(page: Page) -> bytes:
-    """Each row less the one above, deflated: as small as libpng's quick setting, in half its time."""
-    rows = np.ascontiguousarray(page.pixels(), page.dtype.newbyteorder(">"))
-    rows = rows.reshape(len(rows), -1).view(np.uint8)
-    filtered = np.empty((len(rows), 1 + rows.shape[1]), np.uint8)
-    filtered[:, 0], filtered[0, 1:] = _FILTER_UP, rows[0]
-    np.subtract(rows[1:], rows[:-1], out=filtered[1:, 1:])
-    return bytes(imagecodecs.deflate_encode(filtered.data, 1))
+def _compress(page: Page) -> Iterator[bytes]:
+    """The filtered rows, deflated by ISA-L: near the size that libpng gives, in a tenth of its time."""
+    pixels, compressor = page.pixels(), isal_zlib.compressobj(1)
+    step, stride = max(_BLOCK_BYTES // pixels[0].nbytes, 1), pixels[0, 0].nbytes
+    padded = np.zeros((1 + step, stride + pixels[0].nbytes), np.uint8)  # a row above, and a pixel to the left
+    for top in range(0, len(pixels), step):
+        block = np.ascontiguousarray(pixels[top : top + step], page.dtype.newbyteorder(">"))
+        count = len(block)
+        padded[0] = padded[-1]
+        padded[1 : 1 + count, stride:] = block.reshape(count, -1).view(np.uint8)
+        rows, above, left = (
+            padded[1 : 1 + count, stride:],
+            padded[:count, stride:],
+            padded[1 : 1 + count, :-stride],
+        )
+        filtered = np.empty((count, 1 + rows.shape[1]), np.uint8)
+        if np.count_nonzero(rows[::4] == above[::4]) > 0.7 * rows[::4].size:  # a drawing or a screenshot
+            filtered[:, 0], predicted = _FILTER_UP, above
+        else:
+            filtered[:, 0], predicted = _FILTER_AVERAGE, (above & left) + ((above ^ left) >> 1)
+        np.subtract(rows, predicted, out=filtered[:, 1:])
+        if part := compressor.compress(filtered.data):
+            yield part
+    yield compressor.flush()
 
 
 def _metadata_chunks(metadata: Metadata) -> Iterator[Chunk]:

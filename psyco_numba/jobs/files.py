@@ -32,6 +32,7 @@ def upscale_file(
     format: str | None = None,
     quality: int | None = None,
     depth: int | None = None,
+    steady: bool = True,
     strip: bool = False,
     overwrite: bool = False,
     max_pixels: int = MAX_PIXELS,
@@ -64,6 +65,8 @@ def upscale_file(
         where the format allows.
     depth
         8 or 16: rescale the result to that many bits.
+    steady
+        For video: keep the model from sharpening noise into flicker. False upscales each frame alone.
     strip
         Leave out EXIF, XMP, IPTC and comments. Colour profiles, resolution and georeferencing stay.
     overwrite
@@ -92,6 +95,7 @@ def upscale_file(
         format=format,
         quality=quality,
         depth=depth,
+        steady=steady,
         strip=strip,
         overwrite=overwrite,
         max_pixels=max_pixels,

@@ -1,4 +1,4 @@
-"""Upscaling the planes of video frames: luma by the model, the rest by interpolation."""
+"""Upscaling the planes of video frames: chroma by interpolation, and the rest by the model."""
 
 from dataclasses import replace
 from fractions import Fraction
@@ -8,7 +8,9 @@ import numpy as np
 from psyco_numba.imaging.enlarge import to_dtype
 from psyco_numba.imaging.resample import Table, axis_weights, weigh
 from psyco_numba.io.clips import Frame, Raster
+from psyco_numba.jobs.steadying import Steadier
 from psyco_numba.pipeline import Plan
+from psyco_numba.pipeline import plan as make_plan
 
 
 def resized_raster(raster: Raster, size: tuple[int, int]) -> Raster:
@@ -22,8 +24,11 @@ def resized_raster(raster: Raster, size: tuple[int, int]) -> Raster:
 class FrameUpscaler:
     """Upscales the frames of one clip, in order."""
 
-    def __init__(self, raster: Raster, plan: Plan, apr: bool) -> None:
+    def __init__(self, raster: Raster, plan: Plan, *, apr: bool, steady: bool) -> None:
         self._raster, self._plan, self._apr = raster, plan, apr
+        self._white = 2**raster.bits - 1
+        self._steadiers = [Steadier(self._white) for _ in range(raster.planes)] if steady else None
+        self._interpolation = make_plan(raster.size, model="bicubic", size=plan.size)
         self._chroma = [
             _chroma_weights(*along)
             for along in zip(raster.size, plan.size, raster.subsampling, raster.siting, strict=True)
@@ -35,9 +40,16 @@ class FrameUpscaler:
             if index in (1, 2) and not raster.rgb:
                 plane = to_dtype(weigh(plane, *self._chroma, threads), raster.dtype)
             else:
-                plane = self._plan.upscale_region(plane, apr=self._apr, threads=threads)
-            planes.append(plane if raster.bits % 8 == 0 else np.minimum(plane, 2**raster.bits - 1, out=plane))
+                plane = self._by_model(plane, self._steadiers[index] if self._steadiers else None, threads)
+            planes.append(plane if raster.bits % 8 == 0 else np.minimum(plane, self._white, out=plane))
         return frame._replace(planes=planes)
+
+    def _by_model(self, plane: np.ndarray, steadier: Steadier | None, threads: int) -> np.ndarray:
+        steady, rest = steadier.split(plane, threads) if steadier else (plane, None)
+        result = self._plan.upscale_region(steady, apr=self._apr, threads=threads)
+        if steadier and rest is not None:
+            steadier.join(result, self._interpolation.upscale_region(rest, threads=threads), threads)
+        return result
 
 
 def _chroma_weights(before: int, after: int, subsampling: int, siting: float) -> Table:

@@ -33,6 +33,7 @@ class Options:
     format: str | None = None
     quality: int | None = None
     depth: int | None = None
+    steady: bool = True
     strip: bool = False
     overwrite: bool = False
     max_pixels: int = MAX_PIXELS
@@ -93,7 +94,7 @@ class Options:
     def identity(self) -> tuple[object, ...]:
         """The settings that change the result, apart from its size, format and models."""
         references = [digest_of(path) for path in self.references]
-        pixels = self.apr, references, self.refocus, self.channels, self.nodata
+        pixels = self.apr, references, self.refocus, self.channels, self.nodata, self.steady
         return *pixels, self.quality, self.depth, self.strip
 
 

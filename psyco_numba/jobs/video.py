@@ -32,7 +32,7 @@ def prepare(clip: Clip, format: Format, options: Options, pace: Pace) -> Work:
         plan = make_plan(clip.raster.size, model=options.model, size=(height, width))
         if max(plan.size) > _LONGEST_SIDE:
             raise InputError(f"{format} cannot hold {width}x{height} frames: use a smaller scale, or -f y4m")
-    items = _upscaled(clip, FrameUpscaler(clip.raster, plan, options.apr), pace)
+    items = _upscaled(clip, FrameUpscaler(clip.raster, plan, apr=options.apr, steady=options.steady), pace)
     result = replace(clip, raster=resized_raster(clip.raster, plan.size), items=items)
     if format.name == "y4m":
         y4m.sampling_name(result.raster)
