@@ -8,7 +8,7 @@ outputs fill the lanes, and `tabulate` lays it out for that.
 import numpy as np
 
 from psyco_numba.runtime.jit import inline, routine
-from psyco_numba.runtime.products import BLOCK, FLOATS, multiply
+from psyco_numba.runtime.products import BLOCK, FLOATS, aligned_zeros, multiply
 from psyco_numba.runtime.vectors import (
     HALF,
     LANES,
@@ -39,8 +39,7 @@ SCORE_ROWS = 32
 def tabulate(pairs: np.ndarray) -> np.ndarray:
     """`(tables, outputs, pairs)` in the order that `_apply` reads it, aligned to cache lines."""
     tables, outputs, count = pairs.shape
-    memory = np.empty(pairs.size + 16, np.int32)
-    aligned = memory[-memory.ctypes.data % 64 // 4 :][: pairs.size]
+    aligned = aligned_zeros(pairs.size, dtype=np.int32)
     grouped = pairs.reshape(tables, outputs // (3 * HALF), 3 * HALF, count).swapaxes(2, 3)
     aligned.reshape(grouped.shape)[:] = grouped
     return aligned

@@ -22,7 +22,7 @@ from psyco_numba.cascade.stages import (
 from psyco_numba.imaging.canvas import RUN, Canvas, own_scratch
 from psyco_numba.imaging.fold import FOLD, FRAME, LEVEL, fold_patches, read_frame, unfold_add
 from psyco_numba.imaging.mixing import copy, interpolate_adjoint
-from psyco_numba.imaging.resample import mirror
+from psyco_numba.imaging.weighing import mirror
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
 from psyco_numba.runtime.jit import lean
 from psyco_numba.runtime.products import BLOCK, FLOATS, correlate, multiply

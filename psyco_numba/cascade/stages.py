@@ -93,10 +93,10 @@ def forward_steps(
         )
     for index, margin in enumerate(design.margins):
         source, target = planes = route(design, index, STATES, output)
-        if index == last:
+        if index == last and design.scale != STATE_SCALE:
             steps.append(interpolate(canvas, source, target, output_taps(design), 0, STATE_SCALE))
         elif index:
-            steps.append(copy(canvas, range(source, source + size), target))
+            steps.append(copy(canvas, range(source, source + (size if index < last else phases)), target))
         wiring = wire(design, index, canvas, span(margin), planes, memories[index])
         steps.append(bind(_run_stage, canvas.scratch, wiring, layers[index]))
     return steps

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from psyco_numba.runtime.jit import inline
-from psyco_numba.runtime.products import BLOCK, round_up
+from psyco_numba.runtime.products import BLOCK, aligned_zeros, round_up
 from psyco_numba.runtime.vectors import Pointer, advance, pointer
 
 RUN = BLOCK // 2
@@ -28,13 +28,10 @@ class Canvas:
         self.height, self.width, self.halo = height, width, halo
         self.stride = width + 2 * halo
         self.area = (height + 2 * halo) * self.stride
-        # Room for the last block to overshoot, in an odd count of cache lines, so planes share no cache set.
+        # Room for the last block to overshoot. An odd count of cache lines spreads planes over cache sets.
         self.plane_size = round_up(self.area + 2 * BLOCK, 32) + 16
         self._work = round_up(work + BLOCK, 16)
-        size = self._work + (planes + 2) * self.plane_size
-        memory = np.zeros(workers * size + 16, np.float32)
-        aligned = -memory.ctypes.data % 64 // 4
-        self.scratch = memory[aligned : aligned + workers * size].reshape(workers, size)
+        self.scratch = aligned_zeros(workers, self._work + (planes + 2) * self.plane_size)
         self.spare = planes  # and the next, which interpolation overwrites
 
     def at(self, plane: Any) -> Any:

@@ -1,6 +1,6 @@
 """Applying any method to an image of any supported dtype and channels."""
 
-import math
+from functools import partial
 from typing import Protocol
 
 import numpy as np
@@ -8,6 +8,7 @@ import numpy as np
 from psyco_numba.imaging.bicubic import Bicubic
 from psyco_numba.imaging.colour import luma
 from psyco_numba.imaging.tiles import MOST_CHANNELS, LocalMethod, run_tiles
+from psyco_numba.imaging.units import in_safe_units
 
 
 class WholeImageMethod(Protocol):
@@ -24,28 +25,9 @@ Method = LocalMethod | WholeImageMethod
 def apply_method(
     method: Method, scale: int, image: np.ndarray, rgb: bool, apr: bool, threads: int | None
 ) -> np.ndarray:
-    """Enlarge finite `(H, W, C)` into the same dtype. With `rgb`, the first three channels share a luma."""
-    image = np.require(image, requirements="A")
-    if image.dtype.kind != "f" or (units := _safer_units(image)) is None:
-        return _apply(method, scale, image, rgb, apr, threads)
-    offset, exponent = units
-    conditioned = np.ldexp(image - offset, -exponent).astype(np.float32)
-    result = _apply(method, scale, conditioned, rgb, apr, threads).astype(image.dtype, copy=False)
-    limit = np.finfo(image.dtype).max
-    with np.errstate(over="ignore"):
-        np.ldexp(result, exponent, out=result)
-        result += offset
-    return result.clip(-limit, limit, out=result)
-
-
-def _safer_units(image: np.ndarray) -> tuple[float, int] | None:
-    """An offset and a power of two to remove, where float32 would overflow, underflow or lose the contrast."""
-    low, high = float(image.min()), float(image.max())
-    magnitude = max(-low, high)
-    if image.dtype == np.float64 and high / 2 - low / 2 < magnitude / 2048:
-        return low, math.frexp(high - low)[1]
-    exponent = math.frexp(magnitude)[1]
-    return None if -30 < exponent < 100 else (0.0, exponent - 64)
+    """Enlarge finite `(H, W, C)` into the same dtype. With `rgb`, three channels share a luma."""
+    operation = partial(_apply, method, scale, rgb=rgb, apr=apr, threads=threads)
+    return in_safe_units(operation, np.require(image, requirements="A"), threads)
 
 
 def _apply(

@@ -6,16 +6,10 @@ pixel is repeated, then its neighbours. Kernels widen when reducing, which antia
 
 from collections.abc import Callable
 from functools import cache, lru_cache
-from typing import Any
 
 import numpy as np
 
-from psyco_numba.runtime.driver import bind, run_bands, worker_count
-from psyco_numba.runtime.jit import inline, lean
-
-_BAND_ROWS = 16
-
-Table = tuple[np.ndarray, np.ndarray]
+from psyco_numba.imaging.weighing import Table, weigh
 
 
 def _keys(distance: np.ndarray) -> np.ndarray:
@@ -30,15 +24,6 @@ KERNELS: dict[str, tuple[float, Callable[[np.ndarray], np.ndarray]]] = {
     "box": (0.5, lambda x: 1.0 * ((x >= -0.5) & (x < 0.5))),
 }
 """Each kernel's radius and shape."""
-
-
-@inline
-def mirror(index: int, size: int) -> int:
-    """The pixel that stands at `index` when a line of `size` is continued symmetrically."""
-    if 0 <= index < size:
-        return index
-    index %= 2 * size
-    return min(index, 2 * size - 1 - index)
 
 
 def axis_weights(centres: np.ndarray, ratio: float, kernel: str) -> Table:
@@ -57,48 +42,6 @@ def axis_weights(centres: np.ndarray, ratio: float, kernel: str) -> Table:
 @lru_cache(maxsize=16)
 def _table(before: int, after: int, kernel: str) -> Table:
     return axis_weights((np.arange(after) + 0.5) * before / after - 0.5, after / before, kernel)
-
-
-@lean
-def _resize_band(job: Any, band: int, worker: int) -> None:
-    image, result, lines, margin, (tops, down), (lefts, across) = job[0]
-    width, channels = image.shape[1], image.shape[2]
-    line = lines[worker]
-    inner = line[margin * channels : (margin + width) * channels]
-    rows = image.reshape(len(image), width * channels)
-    for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, len(result))):
-        inner[:] = 0
-        for tap in range(down.shape[1]):
-            weight, row = down[y, tap], rows[mirror(tops[y] + tap, len(image))]
-            for x in range(len(inner)):
-                inner[x] += weight * row[x]
-        for beyond in range(margin):
-            for x in (-1 - beyond, width + beyond):
-                for channel in range(channels):
-                    line[(margin + x) * channels + channel] = inner[mirror(x, width) * channels + channel]
-        for x in range(result.shape[1]):
-            for channel in range(channels):
-                at, total = (margin + lefts[x]) * channels + channel, 0.0
-                for tap in range(across.shape[1]):
-                    total += across[x, tap] * line[np.uint64(at + tap * channels)]
-                result[y, x, channel] = total
-
-
-def weigh(image: np.ndarray, down: Table, across: Table, threads: int | None = None) -> np.ndarray:
-    """Apply `axis_weights` to each axis of `(H, W)` or `(H, W, C)`, into float32 (float64 stays float64)."""
-    dtype = np.float64 if image.dtype == np.float64 else np.float32
-    source = np.require(np.atleast_3d(image), dtype, "CW")
-    _, width, channels = source.shape
-    size = len(down[0]), len(across[0])
-    result = np.empty((*size, channels), dtype)
-    margin = across[1].shape[1]
-    lines = np.empty((worker_count(threads), (width + 2 * margin) * channels))
-    run_bands(
-        -(-size[0] // _BAND_ROWS),
-        bind(_resize_band, source, result, lines, margin, down, across),
-        threads=threads,
-    )
-    return result.reshape(*size, *image.shape[2:])
 
 
 def resize(

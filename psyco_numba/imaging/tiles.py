@@ -8,15 +8,14 @@ import numpy as np
 
 from psyco_numba.imaging.canvas import Canvas, own_scratch
 from psyco_numba.imaging.colour import BLUE, RED, bicubic, restore_rgb
-from psyco_numba.imaging.resample import mirror
+from psyco_numba.imaging.weighing import mirror
 from psyco_numba.runtime.driver import Step, bind, run_bands, worker_count
 from psyco_numba.runtime.jit import lean
 from psyco_numba.runtime.vectors import LANES, advance, pointer, retype, store_pixels
 
 MOST_CHANNELS = 4
-_TILE_WIDTH = 320
-_TILE_PIXELS = 48_000
-_CANVAS_NUMBERS = 1_500_000  # for each worker, whatever the scale and the channels
+_TILE_PIXELS = 66_000  # a smaller tile spends more on its halo, and a larger one misses the cache
+_OWN_NUMBERS, _ALL_NUMBERS = 2_000_000, 36_000_000  # in the canvas of one worker, and of all
 _SMALLEST_SHARE = 1500  # pixels that repay waking another thread
 
 _latest = threading.local()  # this thread's last canvas and steps, which video and batches use again
@@ -39,10 +38,11 @@ class LocalMethod(Protocol):
 
 
 def _tile_size(height: int, width: int, planes: int, workers: int) -> tuple[int, int]:
-    """Equal tiles, as large as caches like, and in a number that the workers can share evenly."""
+    """Equal tiles, about twice as wide as high, in a number that the workers can share evenly."""
     shares = max(1, min(workers, height * width // _SMALLEST_SHARE))
-    pixels = min(_TILE_PIXELS, _CANVAS_NUMBERS // planes, -(-height * width // shares))
-    across = math.ceil(width / max(min(_TILE_WIDTH, 2 * math.sqrt(pixels)), pixels / height))
+    numbers = min(_OWN_NUMBERS, _ALL_NUMBERS // workers)
+    pixels = min(_TILE_PIXELS, numbers // planes, -(-height * width // shares))
+    across = math.ceil(width / max(1.5 * math.sqrt(pixels), pixels / height))
     down = math.ceil(height * width / across / pixels)
     if down * across < 4 * shares:
         down = next((more for more in range(down, 2 * down) if more * across % shares == 0), down)

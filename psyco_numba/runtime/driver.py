@@ -12,8 +12,10 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core.compiler_lock import global_compiler_lock
 from numba.core.types.function_type import CompileResultWAP
 from numba.extending import intrinsic
+from numba.np.ufunc import parallel as threading_layer
 
 from psyco_numba.errors import InputError
 from psyco_numba.runtime.cpu import available_cores
@@ -22,10 +24,23 @@ from psyco_numba.runtime.jit import Compiled, kernel, lean, parallel
 _BANDS_BETWEEN_SIGNALS = 64  # for each worker; Python handles Ctrl-C only between launches
 
 # Numba's workqueue layer aborts when two threads enter it, and its OpenMP layer kills a forked child.
-# Whoever cannot take this lock runs the same bands serially; a child holds it for ever.
+# Whoever cannot take this lock runs the same bands serially.
 _pool = threading.Lock()
+
+
+def _after_fork() -> None:
+    global_compiler_lock.release()
+    if threading_layer._is_initialized:
+        _pool.acquire(blocking=False)  # for ever: the parent's threads did not come along
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=lambda: _pool.acquire(blocking=False))
+    # A fork waits for any compilation, or the child would inherit a lock that no thread of its own holds.
+    os.register_at_fork(
+        before=global_compiler_lock.acquire,
+        after_in_parent=global_compiler_lock.release,
+        after_in_child=_after_fork,
+    )
 
 _entry_points: dict[tuple[Any, ...], tuple[int, int, Any]] = {}
 

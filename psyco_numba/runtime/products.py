@@ -4,6 +4,8 @@ A *block* is a matrix with one row of `BLOCK` 32-bit numbers for each feature. T
 float32, for training, and pairs of int16 features, which multiply twice as fast.
 """
 
+import math
+
 import numpy as np
 
 from psyco_numba.runtime.jit import inline, routine
@@ -119,6 +121,13 @@ def quantise(
     if alike:
         steps[:] = steps.max()
     return np.ascontiguousarray(np.rint(weights / steps[..., None]), np.int16).view(np.int32), steps
+
+
+def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
+    """32-bit zeros that start on a cache line."""
+    count = math.prod(shape)
+    memory = np.zeros(count + 16, dtype)
+    return memory[-memory.ctypes.data % 64 // 4 :][:count].reshape(shape)
 
 
 def round_up(count: int, multiple: int = 4) -> int:

@@ -303,7 +303,7 @@ def largest_of(builder: Any, vector: Any) -> Any:
 
 @_operation(lambda source, source_step, target, target_step: types.void)
 def transpose_to_floats(builder: Any, source: Any, source_step: Any, target: Any, target_step: Any) -> None:
-    """Write a `HALF` by `HALF` square of integers, transposed, as floats."""
+    """Write a `HALF` by `HALF` square, transposed, as floats."""
     rows = [
         _load(builder, source, builder.mul(source_step, source_step.type(row)), HALF) for row in range(HALF)
     ]
@@ -312,7 +312,7 @@ def transpose_to_floats(builder: Any, source: Any, source_step: Any, target: Any
         halves = zip(rows[: HALF // 2], rows[HALF // 2 :], strict=True)
         rows = [_shuffle(builder, a, b, order) for a, b in halves for order in (zipped[:HALF], zipped[HALF:])]
     for index, row in enumerate(rows):
-        values = builder.sitofp(row, ir.VectorType(_FLOAT, HALF))
+        values = builder.sitofp(row, ir.VectorType(_FLOAT, HALF)) if row.type.element == _INT else row
         at = builder.mul(target_step, target_step.type(index))
         builder.store(values, _address(builder, target, at, values.type), align=1)
 
