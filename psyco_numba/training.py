@@ -44,7 +44,7 @@ def train(
     scale
         2, 3 or 4.
     recipe
-        The name of a shipped model, whose settings are the defaults. It is `psyco-32` unless `start` is given.
+        A shipped model, whose settings are the defaults. It is `psyco-32` unless `start` is given.
     start
         A cascade to fine-tune. With no `recipe`, its own settings apply, for a short run at a low rate.
     minutes
@@ -112,6 +112,13 @@ def _defaults(
     return defaults, origin
 
 
+def _plain(value: Any) -> Any:
+    """`value` without tuples or NumPy's types, as JSON can hold it."""
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value
+
+
 def _fits(value: Any, example: Any) -> bool:
     if isinstance(example, list):
         return isinstance(value, list) and all(_fits(item, example[0]) for item in value)
@@ -126,9 +133,11 @@ def _override(defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[
     for key, value in settings.items():
         if key not in defaults:
             raise InputError(f"this recipe has no setting {key!r}: it has {', '.join(defaults)}")
-        chosen[key] = np.array(value, object if isinstance(value, np.ndarray) else None).tolist()
+        chosen[key] = _plain(value)
         if not _fits(chosen[key], defaults[key]):
             raise InputError(f"{key} must be like {defaults[key]!r} and not negative, not {value!r}")
+    if not all(0 < size <= 1 for size in chosen.get("sizes", ())):
+        raise InputError(f"sizes must be above 0 and at most 1, not {chosen['sizes']}")
     return chosen
 
 

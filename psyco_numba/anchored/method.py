@@ -55,7 +55,7 @@ def _check(arrays: Mapping[str, np.ndarray], size: int) -> None:
 
 
 class Anchored:
-    """The local method that an anchored model's arrays describe. Without `cells`, the search is exhaustive."""
+    """The local method that a model's arrays describe. Without `cells`, the search is exhaustive."""
 
     halo = HALO
 

@@ -1,6 +1,8 @@
 """Training PSyCo: a pool of patches, its anchors, and a ridge regressor for each."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -12,6 +14,7 @@ from psyco_numba.anchored.patches import unit_patches
 from psyco_numba.errors import InputError
 from psyco_numba.imaging.learning import Run
 from psyco_numba.imaging.symmetry import AXES
+from psyco_numba.runtime.driver import worker_count
 
 Batch = tuple[np.ndarray, np.ndarray]
 
@@ -19,7 +22,7 @@ _MOST_ATOMS, _LARGEST_POOL = 8192, 20_000_000
 _BASIS_PATCHES, _DICTIONARY_PATCHES = 200_000, 400_000
 _PRUNED_FROM = 256  # atoms; a smaller dictionary is searched as quickly whole
 _ATOMS_IN_A_CELL = 16
-_ATOMS_AT_ONCE = 16
+_ATOMS_AT_ONCE, _MOST_WORKERS = 12, 8  # each worker holds that many scores for every patch
 
 
 def _first(batches: Iterable[Batch], count: int) -> Iterator[Batch]:
@@ -61,6 +64,18 @@ def ridge(codes: np.ndarray, residuals: np.ndarray, regularisation: float) -> np
     return (1 + regularisation) * np.linalg.solve(gram, codes.T @ residuals.astype(np.float64)).T
 
 
+def _regressors(
+    codes: np.ndarray, residuals: np.ndarray, settings: Mapping[str, Any], anchors: np.ndarray
+) -> list[np.ndarray]:
+    """Each anchor's regressor, from the patches that are most like it."""
+    regressors, size = [], min(settings["neighbourhood"], len(codes))
+    for scores in similarity(anchors, codes, "sign" in settings["symmetries"]):
+        near = np.flatnonzero(scores >= np.partition(scores, -size)[-size])
+        near = near[np.argsort(-scores[near], kind="stable")[:size]]
+        regressors.append(ridge(codes[near], residuals[near], settings["regularisation"]))
+    return regressors
+
+
 def _check(settings: Mapping[str, Any]) -> None:
     if unknown := set(settings["symmetries"]) - set(AXES):
         raise InputError(f"there is no symmetry {min(unknown)!r}: choose from {', '.join(AXES)}")
@@ -80,25 +95,27 @@ def fit(
     _check(settings)
     rng, axes, atoms = np.random.default_rng(run.seed), settings["symmetries"], settings["atoms"]
     antipodal = "sign" in axes
-    with threadpool_limits(run.threads, "blas"):
+    # BLAS's own threads would make the order of its sums, and so the model, depend on their number.
+    with (
+        threadpool_limits(1, "blas"),
+        ThreadPoolExecutor(min(worker_count(run.threads), _MOST_WORKERS)) as workers,
+    ):
         batches = unit_patches(images, scale, settings["sizes"], axes, rng)
         basis, codes, residuals = _fill_pool(batches, settings["pool"], settings["rank"], run)
         if len(codes) < atoms:
             raise InputError(f"the images have {len(codes)} patches with detail, too few for {atoms} atoms")
         run.report(0.4, "learning anchors")
         sample = codes[rng.choice(len(codes), min(len(codes), _DICTIONARY_PATCHES), replace=False)]
-        anchors = k_svd(sample, atoms, antipodal, rng)
+        anchors = k_svd(sample, atoms, antipodal, rng, workers)
         arrays = {"symmetries": np.isin(AXES, axes), "basis": basis, "anchors": anchors}
         if atoms >= _PRUNED_FROM:
-            cells = k_svd(sample, atoms // _ATOMS_IN_A_CELL, antipodal, rng)
-            arrays |= {"cells": cells, "shortlists": shortlists(sample, anchors, cells, antipodal)}
+            cells = k_svd(sample, atoms // _ATOMS_IN_A_CELL, antipodal, rng, workers)
+            arrays |= {"cells": cells, "shortlists": shortlists(sample, anchors, cells, antipodal, workers)}
 
-        regressors, size = [], min(settings["neighbourhood"], len(codes))
-        for first in range(0, atoms, _ATOMS_AT_ONCE):
-            run.report(0.6 + 0.4 * first / atoms, "fitting regressors")
-            for scores in similarity(anchors[first : first + _ATOMS_AT_ONCE], codes, antipodal):
-                near = np.flatnonzero(scores >= np.partition(scores, -size)[-size])
-                near = near[np.argsort(-scores[near], kind="stable")[:size]]
-                regressors.append(ridge(codes[near], residuals[near], settings["regularisation"]))
+        regressors: list[np.ndarray] = []
+        groups = np.split(anchors, range(_ATOMS_AT_ONCE, atoms, _ATOMS_AT_ONCE))
+        for fitted in workers.map(partial(_regressors, codes, residuals, settings), groups):
+            regressors += fitted
+            run.report(0.6 + 0.4 * len(regressors) / atoms, "fitting regressors")
     run.findings["patches"] = len(codes)
     return arrays | {"regressors": np.array(regressors, np.float16)}

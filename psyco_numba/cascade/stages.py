@@ -21,10 +21,7 @@ INPUT, FOLDS, STATES = 0, 1, 2
 """Planes of the canvas. Two copies of the state follow each other, and stages alternate between them."""
 
 _TEST_WINDOW = window(1, 3, centre=False)
-_TEST_SIGMA = 0.5  # input pixels: folding by the middle of a patch beats folding by all of it
-_TESTS = dct_tests(_TEST_WINDOW) * np.exp(
-    -((_TEST_WINDOW.pixels[:, 1:] - 1) ** 2).sum(axis=1, keepdims=True) / (2 * _TEST_SIGMA**2)
-).astype(np.float32)
+_TESTS = dct_tests(_TEST_WINDOW, sigma=0.5)  # folding by the middle of a patch beats folding by all of it
 
 
 class Layers(NamedTuple):

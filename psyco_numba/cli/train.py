@@ -3,53 +3,56 @@
 from pathlib import Path
 from typing import Annotated, Any
 
-import typer
-from typer import Option
+from typer import Argument, Option
 
+from psyco_numba.cli import options
 from psyco_numba.cli.console import announce_compiling, fail, note, plain, progress
 
 _AXES = ("sign", "horizontal", "vertical", "transpose")
 
 
+def _model(name: str, text: str) -> Any:
+    return Option(name, metavar="MODEL", autocompletion=options.complete_model, help=text)
+
+
+def _number(text: str, *names: str, least: int = 1, most: int | None = None, metavar: str = "N") -> Any:
+    return Option(*names, min=least, max=most, metavar=metavar, help=text)
+
+
 def train(
-    folders: Annotated[list[Path], typer.Argument(metavar="FOLDER...", help="Sharp images to learn from.")],
-    output: Annotated[Path, Option("-o", "--output", help="The model file to write (.npz).")],
-    scale: Annotated[int, Option("-s", "--scale", min=2, max=4)] = 2,
+    folders: Annotated[list[Path], Argument(metavar="FOLDER", help="Sharp images to learn from.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model file to write (.npz).")],
+    scale: Annotated[int, _number("2, 3 or 4.", "--scale", "-s", least=2, most=4)] = 2,
     recipe: Annotated[
-        str | None,
-        Option(help="A shipped model whose settings to use. [default: psyco-32, or those of --from]"),
+        str | None, _model("--recipe", "Use this shipped model's settings. Default: psyco-32, or --from's.")
     ] = None,
-    start: Annotated[
-        str | None, Option("--from", metavar="MODEL", help="Fine-tune this cascade: a name or a file.")
-    ] = None,
-    seed: Annotated[int, Option(min=0, help="The same seed gives the same model.")] = 0,
-    minutes: Annotated[float | None, Option(help="Cascades: train for this long.")] = None,
-    steps: Annotated[int | None, Option(min=1, help="Cascades: train for this many steps.")] = None,
+    start: Annotated[str | None, _model("--from", "Fine-tune this cascade: a name or a file.")] = None,
+    seed: Annotated[int, _number("The same seed gives the same model.", least=0)] = 0,
+    minutes: Annotated[float | None, _number("Cascades: train for this long.", least=0)] = None,
+    steps: Annotated[int | None, _number("Cascades: train for this many steps.")] = None,
     kernels: Annotated[
         list[str] | None,
-        Option("--kernel", help="Cascades: reduce by bicubic, lanczos, bilinear or box. Repeatable."),
+        Option("--kernel", metavar="NAME", help="Cascades: bicubic, lanczos, bilinear or box. Repeatable."),
     ] = None,
     blur: Annotated[
-        float | None, Option(min=0, help="Cascades: the widest extra blur, as a sigma in input pixels.")
+        float | None, _number("Cascades: the most blur, in input pixels.", least=0, most=4, metavar="SIGMA")
     ] = None,
     noise: Annotated[
-        float | None, Option(min=0, help="Cascades: the strongest noise, as a sigma out of 255.")
+        float | None, _number("Cascades: the most noise, out of 255.", least=0, most=255, metavar="SIGMA")
     ] = None,
     jpeg: Annotated[
-        int | None, Option(min=0, max=100, help="Cascades: the lowest JPEG quality; 0 for no JPEG.")
+        int | None, _number("Cascades: the lowest JPEG quality; 0 for no JPEG.", least=0, most=100)
     ] = None,
-    atoms: Annotated[int | None, Option(min=1, help="PSyCo and sc: the size of the dictionary.")] = None,
-    neighbourhood: Annotated[
-        int | None, Option(min=1, help="PSyCo: the patches that fit each regressor.")
-    ] = None,
-    regularisation: Annotated[float | None, Option("--lambda", min=0, help="PSyCo: regularisation.")] = None,
+    atoms: Annotated[int | None, _number("PSyCo and sc: the size of the dictionary.")] = None,
+    neighbourhood: Annotated[int | None, _number("PSyCo: the patches that fit each regressor.")] = None,
+    regularisation: Annotated[float | None, _number("PSyCo: regularisation.", "--lambda", least=0)] = None,
     unfolded: Annotated[
         list[str] | None,
         Option("--no-symmetry", metavar="AXIS", help=f"PSyCo: do not fold {', '.join(_AXES)}. Repeatable."),
     ] = None,
     apr: Annotated[bool, Option("--apr", help="sc: add warped patches to the training pool.")] = False,
-    threads: Annotated[int | None, Option("-j", "--threads", min=1, help="[default: every core]")] = None,
-    overwrite: Annotated[bool, Option("--overwrite", help="Replace the model file if it exists.")] = False,
+    threads: options.Threads = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Train a model on your own images, or fine-tune a shipped one.
 
@@ -75,7 +78,7 @@ def train(
     check_writable(output, overwrite)
     checkpoint = output.with_name(f"{output.stem}.checkpoint.npz")
     if checkpoint.exists():
-        note(f"resuming from {checkpoint}")
+        note(f"psyco: found checkpoint {checkpoint}")
     announce_compiling()
     with progress() as bar:
         task = bar.add_task("", total=1)
@@ -96,10 +99,6 @@ def train(
     print(plain(f"{output}: x{scale}, trained on {record['images']} images"))
     if "psnr_after" in record:
         checkpoint.unlink(missing_ok=True)
-        after, before = record["psnr_after"], record["psnr_before"]
+        after, gain = record["psnr_after"], record["psnr_after"] - record["psnr_before"]
         rival = start or ("its starting point" if "start" in record else "bicubic")
-        print(
-            plain(
-                f"{after:.2f} dB on {record['held_out']} held-out images: {after - before:+.2f} dB over {rival}"
-            )
-        )
+        print(plain(f"{after:.2f} dB on {record['held_out']} held-out images: {gain:+.2f} dB over {rival}"))

@@ -141,8 +141,7 @@ def _permute(
             (a, c), (b, d) = _swap(turn, a, c), _swap(turn, b, d)
             out, taps = _put(_put(out, a, b, form), c, d, form), advance(taps, 4)
         if centres:
-            a = load(pixels, taps[0])
-            _put(out, a, a, form)
+            _put(out, load(pixels, taps[0]), form[0], form)
 
 
 @routine
@@ -167,7 +166,7 @@ def fold_patches(
 
     With a `unit` above 0, they are pairs that fill int16, and unfolding will multiply by `unit` steps of
     each patch. Each has its own scale, so faint and 16-bit detail keeps its precision and nothing depends
-    on how the image is cut. An odd window's last pixel is written twice.
+    on how the image is cut. An odd window is followed by a zero.
     """
     offsets = pointer(taps.offsets)
     if unit > 0:

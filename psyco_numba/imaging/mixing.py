@@ -12,7 +12,7 @@ from psyco_numba.runtime.jit import lean
 from psyco_numba.runtime.vectors import LANES, advance, load, multiply_add, pointer, splat, store
 
 _Sum = tuple[int, int, Sequence[tuple[int, float]]]
-"""`(target, base, terms)`: the target is the base plus each term's weight times its difference from the base."""
+"""`(target, base, terms)`: the target is the base plus each term's weight times its distance from it."""
 
 
 @lean
@@ -63,7 +63,7 @@ def _line(taps: np.ndarray, before: int) -> list[tuple[int, int, float]]:
 def interpolate(
     canvas: Canvas, source: int, target: int, taps: np.ndarray, margin: int, before: int = 1
 ) -> Step:
-    """Fill the phase planes at `target` from those at `source`, which have scale `before`, by `phase_taps`."""
+    """Fill the phase planes at `target` from those at `source`, of scale `before`, by `phase_taps`."""
     lines, sums = [_line(row, before) for row in taps], []
 
     def add(plane: int, terms: list[tuple[int, float]]) -> None:
@@ -86,7 +86,7 @@ def interpolate(
 def interpolate_adjoint(
     canvas: Canvas, source: int, target: int, taps: np.ndarray, before: int, zero: int
 ) -> Step:
-    """Fill the planes at `source` from those at `target`, for the tile and one pixel more. Plane `zero` is 0."""
+    """Fill the planes at `source` from those at `target`, one pixel beyond the tile. Plane `zero` is 0."""
     sums: list[Any] = [(canvas.at(source + plane), canvas.at(zero), []) for plane in range(before**2)]
     for plane, (vertical, horizontal) in enumerate(product([_line(row, before) for row in taps], repeat=2)):
         for (dy, p, v), (dx, q, w) in product(vertical, horizontal):

@@ -14,7 +14,7 @@ from psyco_numba.imaging.canvas import RUN, Canvas, Span, own_scratch
 from psyco_numba.imaging.windows import Window
 from psyco_numba.runtime.driver import Step, bind
 from psyco_numba.runtime.jit import inline, lean
-from psyco_numba.runtime.vectors import LANES, Vector, if_negative, load, multiply_add, splat, store
+from psyco_numba.runtime.vectors import LANES, Vector, if_negative, load, multiply_add, smaller, splat, store
 
 AXES = ("sign", "horizontal", "vertical", "transpose")
 NEGATE, MIRROR_X, MIRROR_Y, TRANSPOSE = range(4)
@@ -25,15 +25,17 @@ _TIE = 1e-3  # of the sum of the coefficients' sizes
 _WHOLE = 2.0**23  # a float32 this large keeps small whole numbers in its low bits
 
 
-def dct_tests(window: Window) -> np.ndarray:
-    """The `(size, 6)` weights of b(2,2), b(1,0), b(0,1), b(1,1), b(2,0) and b(0,2): PSyCo's Eq. 5.
+def dct_tests(window: Window, sigma: float = np.inf) -> np.ndarray:
+    """The `(size, 6)` unit weights of b(2,2), b(1,0), b(0,1), b(1,1), b(2,0) and b(0,2): PSyCo's Eq. 5.
 
-    The paper's sign test b(3,3) counts from one. Counted from zero it would change sign under a mirror.
+    They lie under a Gaussian of `sigma` pixels. The paper's sign test b(3,3) counts from one: counted
+    from zero it would change sign under a mirror.
     """
-    _, rows, columns = np.pi * (window.pixels.T + 0.5) / window.sides[0]
-    return np.stack([np.cos(k * rows) * np.cos(m * columns) for k, m in _HARMONICS], axis=1).astype(
-        np.float32
-    )
+    side, places = window.sides[0], window.pixels[:, 1:] + 0.5
+    rows, columns = np.pi * places.T / side
+    tests = np.stack([np.cos(k * rows) * np.cos(m * columns) for k, m in _HARMONICS], axis=1)
+    tests *= np.exp(-((places - side / 2) ** 2).sum(axis=1, keepdims=True) / (2 * sigma**2))
+    return (tests / np.linalg.norm(tests, axis=0)).astype(np.float32)
 
 
 def choose_folds(
@@ -45,7 +47,7 @@ def choose_folds(
     folds: int,
     axes: Collection[str] = AXES,
 ) -> Step:
-    """Fill plane `folds` from the `tests` of the pixels at `offsets`, each less the pixel in plane `centre`."""
+    """Fill plane `folds` from the `tests` of the pixels at `offsets`, each less that in plane `centre`."""
     bits = tuple(float((axis in axes) << bit) for bit, axis in enumerate(AXES))
     return bind(_choose, canvas.scratch, span, offsets, tests, canvas.at(centre), canvas.at(folds), bits)
 
@@ -72,7 +74,12 @@ def _choose(job: Any, band: int, worker: int) -> None:
                 b20 = multiply_add(b20, splat(tests[tap, 4]), value)
                 b02 = multiply_add(b02, splat(tests[tap, 5]), value)
             tie = splat(_TIE) * (abs(b22) + abs(b11) + (abs(b10) + abs(b01)) + (abs(b20) + abs(b02)))
-            negate = if_negative(_decide(b22, b20 + b02, tie), splat(bits[NEGATE]), zero)
+            # The product of these three, like b(2,2), changes sign under negation alone.
+            corner = if_negative(b10, zero - b11, b11)
+            corner = if_negative(b01, zero - corner, corner)
+            corner = if_negative(smaller(abs(b10), abs(b01)) - tie, zero, corner)
+            even = if_negative(tie - abs(b20 + b02), b20 + b02, corner)
+            negate = if_negative(_decide(b22, even, tie), splat(bits[NEGATE]), zero)
             sign = one - negate - negate
             b10, b01, b11 = sign * b10, sign * b01, sign * b11
             # b(1,1) changes sign under either mirror, so it settles whichever the first harmonics leave open.

@@ -61,7 +61,7 @@ class Taps(NamedTuple):
     rows: np.ndarray
     """Where each feature starts in a block."""
     lines: np.ndarray
-    """For each row of each plane, lowest first: its offset, then the `rows` of its left, middle and right pixels."""
+    """For each line of a plane, lowest first: its offset, and the `rows` of its left, middle and right."""
     orbits: tuple[int, int, int, int]
 
 

@@ -116,5 +116,6 @@ def read_model(path: Path, name: str) -> Model:
         cause = f"{error} is missing" if isinstance(error, KeyError) else " ".join(str(error).split())
         raise InputError(f"{path} is damaged, or is not a model: {cause}") from error
     raise InputError(
-        f"{path} has model format {header['version']}, and this release reads up to {FORMAT_VERSION}: upgrade psyco-numba"
+        f"{path} has model format {header['version']}, and this release reads up to {FORMAT_VERSION}: "
+        "upgrade psyco-numba"
     )
