@@ -1,9 +1,7 @@
 """`psyco upscale`."""
 
-import logging
 import signal
 import sys
-import warnings
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -103,10 +101,10 @@ def upscale(
         str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster that shares this file system.")
     ] = None,
 ) -> None:
-    """Upscale images, folders and video, keeping their format and metadata.
+    """Upscale images, folders and video.
 
-    Prints the name of each file written. A file that fails is reported and the rest go on; running the same
-    command again resumes.
+    Keeps their format and metadata, and prints the name of each file written. A file that fails is reported
+    and the rest go on; running the same command again resumes.
     """
     if sum(each is not None for each in (scale, width, height)) > 1:
         fail("give only one of --scale, --width and --height", 2)
@@ -123,7 +121,7 @@ def upscale(
 
     announce_compiling()
     try:
-        with _quiet_codecs(), _stopping_cleanly(), _progress_bar() as advance:
+        with _stopping_cleanly(), _progress_bar() as advance:
             reports = upscale_files(
                 [sys.stdin.buffer if name == "-" else name for name in inputs],
                 sys.stdout.buffer if output == "-" else output,
@@ -198,19 +196,6 @@ def _progress_bar() -> Iterator[Callable[[float], None] | None]:
     with progress() as bar:
         task = bar.add_task("Upscaling", total=1)
         yield lambda share: bar.update(task, completed=share)
-
-
-@contextmanager
-def _quiet_codecs() -> Iterator[None]:
-    """Codecs log what they find wrong with a file, and then either cope or raise."""
-    handler = logging.NullHandler()
-    logging.getLogger().addHandler(handler)
-    try:
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", module="PIL|tifffile")
-            yield
-    finally:
-        logging.getLogger().removeHandler(handler)
 
 
 @contextmanager

@@ -20,6 +20,12 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     across, down = image.info.get("dpi", (0, 0))
     metadata = Metadata(icc=_profile(file), resolution=Resolution.of(across, down, INCH))
     mode = {"1": "L", "L": "L", "RGBA": "RGBA"}.get(image.mode, "RGB")
+    if (
+        image.mode == "P"
+        and (palette := image.getpalette())
+        and palette[::3] == palette[1::3] == palette[2::3]
+    ):
+        mode = "L"
     return Document("bmp", pillow.pages_of(image, mode, [0], metadata))
 
 

@@ -19,6 +19,9 @@ FIRST_DIRECTORY = frozenset(
 )
 """The tags that are kept. The others say how the old pixels were stored."""
 
+SIZE_AND_RESOLUTION = (_WIDTH, _HEIGHT, X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT)
+"""What a TIFF says with tags of its own."""
+
 PREFIX = b"Exif\0\0"
 
 

@@ -22,7 +22,7 @@ class Format:
     holds: tuple[str, ...] = ()
 
     def __str__(self) -> str:
-        return "WebP" if self.name == "webp" else self.name.upper()
+        return {"webp": "WebP", "webm": "WebM", "mpegts": "MPEG-TS"}.get(self.name, self.name.upper())
 
 
 _RECORDS = ("icc", "resolution", "exif", "xmp")

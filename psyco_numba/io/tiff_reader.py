@@ -17,7 +17,8 @@ from psyco_numba.io.document import Colour, Document, Page
 from psyco_numba.io.samples import storable
 from psyco_numba.io.tiff_strips import check_segments, decode_strips
 
-_PHOTOMETRIC_TAG, _INK_SET = 262, 332
+_PHOTOMETRIC_TAG = 262
+_VITAL_TAGS = geo.TAGS | {258, 270, 317, 320, 338, 339, 347, tiff_tags.ICC}  # what the pixels mean
 _COLOURS = {
     PHOTOMETRIC.MINISWHITE: Colour.INVERTED,
     PHOTOMETRIC.MINISBLACK: Colour.GREY,
@@ -30,14 +31,15 @@ _RAW = "it is a camera raw file: develop it first, and upscale the TIFF or JPEG"
 
 
 def read(file: BinaryIO, max_pixels: int) -> Document:
-    is_cr2 = file.read(10)[8:] == b"CR"
+    if file.read(11)[8:] == b"CR\2":
+        raise InputError(_RAW)
     file.seek(0)
     # Without these flags tifffile would take short cuts that skip the tags of later pages.
     tiff = TiffFile(file, name="image.tif", is_lsm=False, is_scanimage=False)
     if not tiff.pages:
         raise EOFError
     first = tiff.pages.first
-    if is_cr2 or tiff.is_dng or (first.is_reduced and first.subifds):
+    if tiff.is_dng or (first.is_reduced and first.subifds):
         raise InputError(_RAW)
     stored = list(_stored_pages(tiff))
     kept = [first] if tiff_tags.is_slide(tiff) else [page for page in stored if not page.is_reduced] or stored
@@ -57,19 +59,22 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
 
 
 def _stored_pages(tiff: TiffFile) -> Iterator[TiffPage]:
-    """Every page. Where the chain of pages breaks or loops, tifffile would only log it."""
+    """Every page. Where the chain of pages breaks or loops, or a tag is lost, tifffile would only log it."""
     file, dialect = tiff.filehandle, tiff_tags.dialect_of(tiff)
     offset, seen = tiff.pages.first.offset, set[int]()
     while offset:
         if offset in seen or offset >= file.size:
             raise ValueError(f"page {len(seen) + 1} is missing")
         file.seek(offset)
-        yield TiffPage(tiff, index=len(seen))
+        page = TiffPage(tiff, index=len(seen))
         seen.add(offset)
         file.seek(offset)
         (count,) = dialect.count.unpack(file.read(dialect.count.size))
-        file.seek(count * dialect.entry.size, 1)
+        listed = {code for code, *_ in dialect.entry.iter_unpack(file.read(count * dialect.entry.size))}
+        if lost := (listed & _VITAL_TAGS) - set(page.tags.keys()):
+            raise ValueError(f"tag {min(lost)} of page {len(seen)} is missing")
         (offset,) = dialect.pointer.unpack(file.read(dialect.pointer.size))
+        yield page
 
 
 def _unlisted_pages(first: TiffPage, page: Page) -> list[Page]:

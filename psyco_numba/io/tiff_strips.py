@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterator
 
+import imagecodecs
 import numpy as np
-from tifffile import TiffPage
+from tifffile import COMPRESSION, TiffPage
 
 from psyco_numba.io.limits import check_pixels
 
@@ -65,5 +66,10 @@ def _decode_row(page: TiffPage, row: int, fill: float, target: np.ndarray) -> No
             data = file.read(page.databytecounts[index])
             segment = page.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)[0]
             part[:] = segment[0, : part.shape[0], : part.shape[1]]  # type: ignore[index]
+            if page.compression == COMPRESSION.LERC and part.dtype.kind == "f":
+                # LERC stores NaN as a mask, which tifffile ignores.
+                valid = imagecodecs.lerc_decode(data, masks=True)[1]
+                if valid is not None:
+                    part[~valid[: part.shape[0], : part.shape[1]]] = np.nan
         else:
             part[:] = fill

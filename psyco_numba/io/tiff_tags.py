@@ -16,7 +16,7 @@ _SOFTWARE = 305
 _INKS_AND_POSITION = frozenset({286, 287, 332, 333, 334, 336, 337})
 _WANTED = exif.FIRST_DIRECTORY | geo.TAGS | _INKS_AND_POSITION | {ICC, XMP, IPTC}
 _IMAGEJ_KEPT = ("Info", "Labels", "Ranges", "LUTs", "Properties")
-_COMPRESSIONS = {1: None, 6: "jpeg", 7: "jpeg", 50001: "jpeg"}
+_COMPRESSIONS = {1: None, 6: "jpeg", 7: "jpeg"}
 
 
 def is_slide(tiff: tifffile.TiffFile) -> bool:
@@ -54,7 +54,7 @@ def read_metadata(page: tifffile.TiffPage) -> Metadata:
     return Metadata(
         icc=icc.data if icc else b"",
         resolution=resolution,
-        exif=record.without(exif.X_RESOLUTION, exif.Y_RESOLUTION, exif.RESOLUTION_UNIT),
+        exif=record.without(*exif.SIZE_AND_RESOLUTION),
         xmp=xmp.text if xmp else b"",
         # Photoshop declares these bytes to be 32-bit numbers.
         iptc=iptc.values.astype(iptc.values.dtype.newbyteorder(tiff.byteorder)).tobytes() if iptc else b"",

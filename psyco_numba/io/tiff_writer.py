@@ -111,15 +111,12 @@ def _compression(page: Page, encoding: Encoding) -> dict[str, Any]:
 def _tags(writer: tifffile.TiffWriter, page: Page, dialect: Dialect) -> dict[str, Any]:
     """The page's metadata as options for tifffile. Writes the directories that tifffile cannot."""
     metadata, file = page.metadata, writer.filehandle
-    unmovable = tags.MAKER_NOTE, exif.X_RESOLUTION, exif.Y_RESOLUTION, exif.RESOLUTION_UNIT
-    directories = metadata.exif.without(*unmovable).directories
+    directories = metadata.exif.without(tags.MAKER_NOTE, *exif.SIZE_AND_RESOLUTION).directories
     own = directories.get(None, {}) | metadata.tiff_tags
-    for code, kind, data in (
-        (tiff_tags.XMP, tags.BYTE, metadata.xmp),
-        (tiff_tags.IPTC, tags.UNDEFINED, metadata.iptc),
-    ):
-        if data:
-            own[code] = Tag.of(kind, data)
+    if metadata.xmp:
+        own[tiff_tags.XMP] = Tag.of(tags.BYTE, metadata.xmp)
+    if iptc := metadata.iptc:
+        own[tiff_tags.IPTC] = Tag.of(tags.LONG, np.frombuffer(iptc + bytes(-len(iptc) % 4), "<u4"))
     if page.nodata is not None:
         own[geo.NODATA] = Tag.of(tags.ASCII, b"%.17g" % page.nodata)
     options: dict[str, Any] = {"photometric": _PHOTOMETRICS[page.colour], "iccprofile": metadata.icc or None}

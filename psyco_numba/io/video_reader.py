@@ -47,7 +47,7 @@ def plane_array(plane: Any, dtype: np.dtype) -> np.ndarray:
 def read(file: BinaryIO, format: Format, max_pixels: int) -> Iterator[Clip]:
     # Naming the demuxer keeps FFmpeg from following a playlist to other files or hosts.
     with decoding(str(format)):
-        container = av.open(file, "r", _DEMUXERS.get(format.name, format.name), metadata_errors="replace")
+        container = av.open(file, "r", _DEMUXERS.get(format.name, format.name))
     with container:
         with decoding(str(format)):
             clip = _clip(container, format, max_pixels)

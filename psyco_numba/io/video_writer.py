@@ -19,36 +19,46 @@ from psyco_numba.io.video_reader import FULL_RANGES, SITINGS, Origin, pixel_form
 
 class _Encoder(NamedTuple):
     codec: str
+    containers: tuple[str, ...]
+    """Apart from Matroska, which holds them all."""
     options: dict[str, str]
     crf: tuple[int, int] | None = None
     """The default, which is visually lossless, and the worst."""
+    lossless: dict[str, str] | None = None
+    """The options that make it so, in place of a CRF."""
     substitutes: dict[str, str] | None = None
     """Pixel formats that it takes in place of others."""
 
 
+_X265 = {"preset": "veryfast", "x265-params": "log-level=none"}
 _PRORES_444 = {"yuv444p12le": "yuv444p10le", "yuva444p12le": "yuva444p10le"}
-_ENCODERS = {
-    "libx264": _Encoder("h264", {"preset": "veryfast"}, (16, 51)),
-    "libx265": _Encoder("hevc", {"preset": "veryfast", "x265-params": "log-level=none"}, (18, 51)),
-    "libvpx-vp9": _Encoder("vp9", {"b": "0", "cpu-used": "5", "row-mt": "1"}, (20, 63)),
-    "libsvtav1": _Encoder("av1", {"preset": "10"}, (22, 63)),
-    "ffv1": _Encoder("ffv1", {"level": "3"}, substitutes={"gbrp": "bgr0", "gbrap": "bgra"}),
-    "prores_ks": _Encoder("prores", {}, substitutes=_PRORES_444),
+_ENCODERS = {  # the most widely played first
+    "libx264": _Encoder(
+        "h264", ("mp4", "mov", "avi", "mpegts"), {"preset": "veryfast"}, (16, 51), {"qp": "0"}
+    ),
+    "libx265": _Encoder(
+        "hevc", ("mp4", "mov", "mpegts"), _X265, (18, 51), {"x265-params": "log-level=none:lossless=1"}
+    ),
+    "libvpx-vp9": _Encoder("vp9", ("mp4", "webm"), {"b": "0", "cpu-used": "5", "row-mt": "1"}, (20, 63)),
+    "libsvtav1": _Encoder("av1", ("mp4", "webm"), {"preset": "10"}, (22, 63)),
+    "ffv1": _Encoder("ffv1", ("avi",), {"level": "3"}, None, {}, {"gbrp": "bgr0", "gbrap": "bgra"}),
+    "qtrle": _Encoder("qtrle", ("mov",), {}, None, {}, {"gbrp": "rgb24", "gbrap": "argb"}),
+    "prores_ks": _Encoder("prores", ("mov",), {}, substitutes=_PRORES_444),
 }
 _MUXERS = {"mkv": "matroska"}
+_MATROSKAS = ("mkv", "webm")
 _COLOUR_TAGS = ("color_primaries", "color_trc", "colorspace")
-_STALE_TAGS = ("encoder", "major_brand", "minor_version", "compatible_brands", "psyco", "duration", "bps")
+_STALE_TAGS = ("encoder", "major_brand", "minor_version", "compatible_brands", "duration", "bps")
 _STALE_PREFIXES = ("number_of_", "_statistics_", "bps-", "duration-")
-_HDR_RECORDS = ("MASTERING_DISPLAY_METADATA", "CONTENT_LIGHT_LEVEL")
 
 
 def check(clip: Clip, format: Format, encoding: Encoding) -> list[str]:
     """Refuse a clip that `format` cannot hold, and list what it would leave out."""
+    name, pixels = _choose_encoder(clip, format, encoding)
+    notes = [f"ProRes is written as {pixels}"] if name == "prores_ks" and clip.raster.bits > 10 else []
+    if clip.origin is None:
+        return notes
     with av.open(BytesIO(), "w", _MUXERS.get(format.name, format.name)) as container:
-        name, pixels = _choose_encoder(clip, format, container, encoding)
-        notes = [f"ProRes is written as {pixels}"] if name == "prores_ks" and clip.raster.bits > 10 else []
-        if clip.origin is None:
-            return notes
         for stream in _copied(clip.origin, format):
             try:
                 container.add_stream_from_template(stream, opaque=True)
@@ -57,12 +67,19 @@ def check(clip: Clip, format: Format, encoding: Encoding) -> list[str]:
                 raise InputError(
                     f"{format} cannot hold its {codec} {stream.type}: use -f {clip.format}"
                 ) from error
-    if left := len(clip.origin.container.streams) - 1 - len(_copied(clip.origin, format)):
-        notes.append(f"{left} other stream(s), of cover art, data, fonts or video, are left out")
-    if any(
-        "DOVI" in each.type.name or "DYNAMIC_HDR" in each.type.name for each in clip.origin.first.side_data
-    ):
-        notes.append("its dynamic HDR metadata is left out")
+    source = clip.origin.container
+    # A timecode track and a chapter track are made anew, from the tags and the chapters.
+    remade = sum("timecode" in each.metadata for each in source.streams.data)
+    remade += bool(source.chapters() and source.streams.data)
+    if (left := len(source.streams) - 1 - len(_copied(clip.origin, format)) - remade) > 0:
+        notes.append(f"{left} of its streams (data, cover art, fonts or further video) cannot be copied")
+    hdr = [
+        kind.name for kind in clip.origin.first.side_data if "DOVI" in kind.name or "DYNAMIC_HDR" in kind.name
+    ]
+    if hdr or (_hdr_parameters(clip.origin.first) and name != "libx265"):
+        notes.append(
+            f"its {'dynamic' if hdr else 'mastering'} HDR metadata is left out; the colour tags stay"
+        )
     return notes
 
 
@@ -70,14 +87,19 @@ def _copied(origin: Origin, format: Format) -> list[Any]:
     return [stream for stream in origin.others if stream.type != "attachment" or format.name == "mkv"]
 
 
-def _choose_encoder(clip: Clip, format: Format, container: Any, encoding: Encoding) -> tuple[str, str]:
+def _stays_lossless(clip: Clip, format: Format, encoding: Encoding) -> bool:
+    return clip.lossless and encoding.quality is None and format.name in (clip.format, "mkv")
+
+
+def _choose_encoder(clip: Clip, format: Format, encoding: Encoding) -> tuple[str, str]:
     """The clip's own codec where it fits, or else the most widely played one, and its pixel format."""
     own = clip.origin and clip.origin.stream.codec_context.codec.canonical_name
-    if clip.lossless and encoding.quality is None and format.name in (clip.format, "mkv"):
-        own = "ffv1"
+    first = ("ffv1", "qtrle") if _stays_lossless(clip, format, encoding) else (own,)
     wanted = pixel_format(clip.raster)
-    for name, encoder in sorted(_ENCODERS.items(), key=lambda entry: entry[1].codec != own):
-        if name in av.codecs_available and name in container.supported_codecs:
+    for name, encoder in sorted(_ENCODERS.items(), key=lambda entry: entry[1].codec not in first):
+        if name == "libx265" and min(clip.raster.size) < 64:  # it corrupts its heap on smaller frames
+            continue
+        if name in av.codecs_available and format.name in ("mkv", *encoder.containers):
             pixels = (encoder.substitutes or {}).get(wanted, wanted)
             if pixels in {each.name for each in av.Codec(name, "w").video_formats or ()}:
                 return name, pixels
@@ -100,10 +122,8 @@ def write(clip: Clip, format: Format, file: BinaryIO, encoding: Encoding, *, str
     options = {"movflags": "use_metadata_tags"} if boxed and any("." in key for key in tags) else {}
     with _encoding(), av.open(file, "w", _MUXERS.get(format.name, format.name), options) as container:
         container.metadata.update(tags)
-        if encoding.stamp and not boxed:
-            container.metadata[{"avi": "ISRC", "mpegts": "service_provider"}.get(format.name, "PSYCO")] = (
-                encoding.stamp.decode()
-            )
+        if encoding.stamp and format.name in _MATROSKAS:  # FFmpeg warns of filler after their end
+            container.metadata["encoding_tool"] = encoding.stamp.decode()
         video, copies = _add_video(container, clip, format, encoding), {}
         if clip.origin:
             for stream in _copied(clip.origin, format):
@@ -120,9 +140,18 @@ def write(clip: Clip, format: Format, file: BinaryIO, encoding: Encoding, *, str
                 item.stream = copies[item.stream.index]
                 container.mux(item)
         container.mux(video.encode(None))
-    if encoding.stamp and boxed:
+    if encoding.stamp and format.name not in _MATROSKAS:
         file.seek(0, os.SEEK_END)
-        file.write(box(b"free", encoding.stamp))
+        file.write(_padding(format, encoding.stamp))
+
+
+def _padding(format: Format, content: bytes) -> bytes:
+    """`content` in the container's own kind of filler, which players skip and editors do not copy."""
+    if format.name in ("mp4", "mov"):
+        return box(b"free", content)
+    if format.name == "avi":
+        return b"JUNK" + len(content).to_bytes(4, "little") + content
+    return (b"G\x1f\xff\x10" + content).ljust(188, b"\xff")  # a null packet of MPEG-TS
 
 
 def _tags(holder: Any, strip: bool) -> dict[str, str]:
@@ -142,12 +171,16 @@ def _tags(holder: Any, strip: bool) -> dict[str, str]:
 
 def _add_video(container: Any, clip: Clip, format: Format, encoding: Encoding) -> Any:
     raster = clip.raster
-    name, pixels = _choose_encoder(clip, format, container, encoding)
+    name, pixels = _choose_encoder(clip, format, encoding)
     options = dict(_ENCODERS[name].options)
-    if limits := _ENCODERS[name].crf:
+    if _stays_lossless(clip, format, encoding) and (exact := _ENCODERS[name].lossless):
+        options |= exact
+    elif limits := _ENCODERS[name].crf:
         options["crf"] = str(
             round(limits[1] * (1 - encoding.quality / 100)) if encoding.quality else limits[0]
         )
+    if name == "libx265" and clip.origin:
+        options["x265-params"] += _hdr_parameters(clip.origin.first)
     if format.name == "avi":  # it has no times of presentation, so frames cannot be reordered
         options["bf"] = "0"
     stream = container.add_stream(name, clip.rate, options)
@@ -158,7 +191,7 @@ def _add_video(container: Any, clip: Clip, format: Format, encoding: Encoding) -
     encoder.color_range = next((key for key, full in FULL_RANGES.items() if full == raster.full_range), 0)
     encoder.chroma_sample_location = next(key for key, siting in SITINGS.items() if siting == raster.siting)
     if raster.aspect:
-        encoder.sample_aspect_ratio = stream.sample_aspect_ratio = raster.aspect
+        encoder.sample_aspect_ratio = raster.aspect
     if name == "libx265" and format.name in ("mp4", "mov"):
         encoder.codec_tag = "hvc1"  # Apple's players open no other
     if clip.origin:
@@ -168,6 +201,19 @@ def _add_video(container: Any, clip: Clip, format: Format, encoding: Encoding) -
         if matrix := first.side_data.get("DISPLAYMATRIX"):
             stream.set_display_matrix(np.frombuffer(bytes(matrix), np.int32).tolist())
     return stream
+
+
+def _hdr_parameters(frame: Any) -> str:
+    """A frame's mastering display and light levels, as x265 takes them."""
+    text = ""
+    if display := frame.side_data.get("MASTERING_DISPLAY_METADATA"):
+        ratios = np.frombuffer(bytes(display), np.int32, 20).reshape(10, 2)
+        values = np.rint(ratios[:, 0] / ratios[:, 1].clip(1) * ([50_000] * 8 + [10_000] * 2))
+        red, green, blue, white, (darkest, brightest) = map(tuple, values.astype(int).reshape(5, 2).tolist())
+        text += f":master-display=G{green}B{blue}R{red}WP{white}L{brightest, darkest}".replace(" ", "")
+    if light := frame.side_data.get("CONTENT_LIGHT_LEVEL"):
+        text += ":max-cll={},{}".format(*np.frombuffer(bytes(light), np.uint32, 2))
+    return text
 
 
 def _frame(frame: Frame, clip: Clip, encoder: Any) -> Any:

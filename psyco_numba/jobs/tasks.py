@@ -28,6 +28,10 @@ def attempt(task: Task, options: Options, pace: Pace) -> Report:
         reason = str(error)
     except MemoryError:
         reason = "out of memory: use a smaller scale, or -f tiff, which is streamed"
+    except BrokenPipeError:
+        raise
+    except Exception as error:  # whatever one file sets off must not end the batch
+        reason = f"unexpected {type(error).__name__}: {error}"
     return Report(path_of(task.source), path_of(task.destination), "failed", reason)
 
 
@@ -115,8 +119,6 @@ def _deliver(task: Task, work: Work, format: Format, options: Options, pace: Pac
         path: data for path, data in extras.items() if not (path.is_file() and path.read_bytes() == data)
     }
     for path in extras:
-        if source and path.with_suffix("").resolve() == source.with_suffix("").resolve():
-            raise InputError(f"its world file would also serve {destination}: choose another name")
         refuse_existing(path, options.overwrite)
     with pace.working(work.memory), outputs.output_file(destination, options.overwrite or made) as file:
         work.write(file, stamp)

@@ -1,0 +1,105 @@
+"""Chunked arrays, and batches on a real cluster on the loopback interface."""
+
+import os
+from pathlib import Path
+
+import dask.array as da
+import numpy as np
+import pytest
+import zarr
+from distributed import Client, LocalCluster, WorkerPlugin
+
+import psyco_numba
+import psyco_numba.dask
+from psyco_numba import InputError
+
+
+def ragged(rng, length):
+    cuts = np.sort(rng.integers(0, length + 1, rng.integers(0, 9)))  # some chunks are empty
+    return tuple(np.diff([0, *cuts, length]).tolist())
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_any_chunking_gives_the_single_process_result(photo, seed):
+    rng = np.random.default_rng(seed)
+    image = photo[: rng.integers(70, 200), : rng.integers(1, 200)]
+    image = [
+        image,
+        image[..., 0],
+        np.dstack([image, np.where(image[..., 0] > 120, 255, 0).astype(np.uint8)]),
+    ][seed % 3]
+    options = {"scale": [2, 1.5, 4, 2.7][seed % 4], "model": "fast", "nodata": 0 if seed > 5 else None}
+    chunked = da.from_array(image, tuple(ragged(rng, length) for length in image.shape))
+    result = psyco_numba.dask.upscale(chunked, **options)
+    np.testing.assert_array_equal(result.compute(), psyco_numba.upscale(image, **options), strict=True)
+    assert result.blocks[-1, -1].compute().shape == result.blocks[-1, -1].shape
+
+
+def test_zarr_in_and_out(tmp_path, photo):
+    source = zarr.create_array(tmp_path / "in.zarr", data=photo, chunks=(100, 70, 1))
+    psyco_numba.dask.upscale(source, 1.5, model="bicubic").to_zarr(tmp_path / "out.zarr")
+    np.testing.assert_array_equal(
+        zarr.open(tmp_path / "out.zarr")[:], psyco_numba.upscale(photo, 1.5, model="bicubic")
+    )
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "cause"),
+    [
+        ((9, 9), {"model": "nlm"}, "nlm searches the whole image"),
+        ((9, 9), {"model": "es", "scale": 3}, "es searches the whole image"),
+        ((9, 9), {"apr": True}, "APR searches the whole image"),
+        ((9, 9), {"channels": "rgb"}, "needs 3 channels"),
+        ((2, 9, 9, 3), {}, "expected"),
+    ],
+)
+def test_bad_requests_are_refused_before_computing(shape, options, cause):
+    with pytest.raises(InputError, match=cause):
+        psyco_numba.dask.upscale(da.zeros(shape, dtype=np.uint8), **options)
+
+
+@pytest.fixture(scope="module")
+def client():
+    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        yield client
+
+
+@pytest.fixture
+def kill_a_worker(client, tmp_path_factory):
+    """The first worker to start one of our tasks dies, without warning."""
+    marker = str(tmp_path_factory.mktemp("killed") / "once")
+
+    class Killer(WorkerPlugin):
+        name = "killer"
+
+        def transition(self, key, start, finish, **_):
+            if finish == "executing" and str(key).lstrip("('").startswith(("upscale-", "_run", "run")):
+                try:
+                    os.mkdir(marker)  # noqa: PTH102
+                except FileExistsError:
+                    return
+                os.kill(os.getpid(), 9)
+
+    client.register_plugin(Killer())
+    yield
+    assert Path(marker).exists()
+
+
+def test_an_array_survives_a_killed_worker(client, kill_a_worker, photo):
+    result = psyco_numba.dask.upscale(da.from_array(photo, (90, 70, 3)), model="fast")
+    np.testing.assert_array_equal(client.compute(result).result(60), psyco_numba.upscale(photo, model="fast"))
+
+
+def test_a_batch_survives_a_killed_worker(client, kill_a_worker, album, psyco_cli):
+    Path("in/bad.png").write_text("x")
+    psyco_numba.load_model("fast").save("own.npz")
+    command = ("upscale", "in", "-r", "-m", "own.npz", "-o")
+    status, out, err = psyco_cli(*command, "there", "--scheduler", client.scheduler.address)
+    assert (status, len(out.split()), "3 written, 1 failed" in err) == (1, 3, True)
+    psyco_cli(*command, "here")
+    for name in ("a.png", "b.JPG", "sub/c.png"):
+        assert Path("there", name).read_bytes() == Path("here", name).read_bytes()
