@@ -129,7 +129,7 @@ def _score_tile(job: Any, tile: int, worker: int) -> None:
                 error = estimates[line + x] - truth[x * scale + phase]
                 slopes[line + x] = error
                 squares += error * error
-            total += squares
+            total += float(squares)
     pixels = ((TILE - 2 * MARGIN) * scale) ** 2
     errors[tile] = total / pixels
     gain = np.float32(2 * power * (errors[tile] + _ERROR_FLOOR) ** (power - 1) / pixels)

@@ -119,6 +119,6 @@ def weigh(image: np.ndarray, down: Table, across: Table, threads: int | None = N
         return result.reshape(*size, *image.shape[2:])
 
     dtype = image.dtype if image.dtype in (np.uint8, np.uint16, np.float64) else np.float32
-    source = np.require(np.atleast_3d(image), dtype, "CA").view()
+    source = np.require(np.atleast_3d(image), dtype, ["C", "A"]).view()
     source.flags.writeable = False  # one compiled version then serves both kinds
     return in_safe_units(run, source, threads)

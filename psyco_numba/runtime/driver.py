@@ -93,7 +93,7 @@ def _pack(job: np.ndarray, arguments: tuple[Any, ...]) -> int:
 @lean
 def _drain(program: np.ndarray, counter: np.ndarray, stop: int, worker: int) -> None:
     while True:
-        band = _take_next(counter)  # type: ignore[call-arg]
+        band: int = _take_next(counter)  # type: ignore[call-arg]
         if band >= stop:
             return
         for step in range(len(program)):
@@ -123,7 +123,7 @@ def bind(function: Compiled, *arguments: Any) -> Step:
         compiled = function.get_compile_result(types.void(types.CPointer(job_type), types.int64, types.int64))
         size = function.targetctx.get_abi_sizeof(function.targetctx.get_value_type(job_type))
         _entry_points[key] = (
-            CompileResultWAP(compiled).address,
+            CompileResultWAP(compiled).__wrapper_address__(),
             size // 8 + 1,
             _pack.compile((types.int64[::1], job_type)),
         )

@@ -126,7 +126,7 @@ def quantise(
 def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
     """32-bit zeros that start on a cache line."""
     count = math.prod(shape)
-    memory = np.zeros(count + 16, dtype)
+    memory: np.ndarray = np.zeros(count + 16, dtype)
     return memory[-memory.ctypes.data % 64 // 4 :][:count].reshape(shape)
 
 
