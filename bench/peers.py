@@ -9,12 +9,11 @@ import numpy as np
 
 from bench.images import SHARED
 from bench.timing import THREADS
+from psyco_numba.imaging.colour import luma
 
 FOLDER = SHARED / "peers"
 RUNTIMES = ("openvino-f32", "openvino-bf16", "onnxruntime")
 OPENCV = "opencv"
-
-_STUDIO = np.array([65.481, 128.553, 24.966], np.float32) / 255
 
 
 def names(scale: int) -> list[str]:
@@ -48,7 +47,7 @@ class Peer:
         self._network: Callable[[np.ndarray], np.ndarray] | None = None
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
-        """Return floats in the units of `image`, neither rounded nor clipped (uint8 from OpenCV)."""
+        """Return floats in the units of `image` (uint8 from OpenCV). An RGB peer gets luma as grey RGB."""
         self._network = self._network or self._compile(None)
         output = self._network(self._encode(image))
         if self.runtime == OPENCV:
@@ -57,8 +56,8 @@ class Peer:
             return output[0, 0] * 219 + 16
         if self.colour == "studio":
             return output[0, 0] * 255
-        rgb = np.moveaxis(output[0], 0, -1).clip(0, 1) * 255
-        return rgb if image.ndim == 3 else rgb @ _STUDIO + 16
+        rgb = np.moveaxis(output[0], 0, -1) * 255
+        return rgb if image.ndim == 3 else luma(rgb.clip(0, 255))
 
     def network_only(self, image: np.ndarray) -> Callable[[], object]:
         """A call to time: the network alone, compiled for this one size, with its input ready."""
@@ -70,10 +69,9 @@ class Peer:
         if self.runtime == OPENCV:
             return image
         values = image.astype(np.float32)
-        studio = self.colour == "studio" or image.ndim == 3
-        values = values / 255 if studio else (values - 16) / 219
+        values = (values - 16) / 219 if self.colour == "full" else values / 255
         if self.colour == "rgb" and image.ndim == 2:
-            values = np.dstack([values] * 3)  # the grey whose studio luma this is
+            values = np.dstack([values] * 3)
         return np.ascontiguousarray(np.moveaxis(np.atleast_3d(values), -1, 0)[None])
 
     def _compile(self, shape: tuple[int, ...] | None) -> Callable[[np.ndarray], np.ndarray]:

@@ -5,8 +5,10 @@ from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import ScalarFormatter
+from matplotlib.transforms import Bbox
 
 import psyco_numba as psyco
 from bench import peers
@@ -18,7 +20,7 @@ from bench.timing import THREADS, interleaved
 
 ATOMS = tuple(2**power for power in range(4, 12))
 CASCADES, PAPERS = ("fast", "balanced", "best"), ("psyco-32", "psyco-1024")
-UNLABELLED = ("eSR-ESPCN-D16S6", "ECBSR-M4C16", "cv-FSRCNN")  # they would cover their neighbours
+_LABEL_OFFSETS = [(x, y) for y in (0, -8, 8, -16, 16) for x in (6, -6)]  # in points, the nearest first
 
 
 class Point(NamedTuple):
@@ -45,6 +47,21 @@ def measure(models: Mapping[str, str | psyco.Model]) -> tuple[dict[str, Point], 
     return {name: points[name] for name in models}, {name: points[name] for name in rivals}
 
 
+def _write_labels(axes: Axes, labels: list[tuple[str, tuple[float, float], str]]) -> None:
+    """Put each label at the offset from its point where it covers fewest points and earlier labels."""
+    taken = [Bbox.from_bounds(*axes.transData.transform(place) - 4, 8, 8) for _, place, _ in labels]
+    for name, place, colour in labels:
+        style = {"textcoords": "offset points", "va": "center", "size": 8, "color": colour}
+        texts = [
+            axes.annotate(name, place, (x, y), ha="left" if x > 0 else "right", **style)
+            for x, y in _LABEL_OFFSETS
+        ]
+        clearest = min(texts, key=lambda text: text.get_window_extent().count_overlaps(taken))
+        taken.append(clearest.get_window_extent())
+        for text in texts:
+            text.set_visible(text is clearest)
+
+
 def draw(
     curves: Mapping[str, Mapping[str, Point]], rivals: Mapping[str, Point], score: str, label: str
 ) -> Figure:
@@ -61,20 +78,18 @@ def draw(
             for (legend, points), colour in zip(curves.items(), ("tab:red", "tab:blue"), strict=False)
         ),
     ]
+    labels = []
     for legend, points, style in groups:
         places = {name: (point.seconds * 1e3, getattr(point, score)) for name, point in points.items()}
         axes.semilogx(*zip(*places.values(), strict=True), markersize=5, label=legend, **style)
-        for name, place in places.items():
-            offset, side = ((5, -7), "left") if points is rivals else ((-3, 6), "right")
-            if name not in UNLABELLED:
-                axes.annotate(
-                    name, place, offset, textcoords="offset points", ha=side, size=8, color=style["color"]
-                )
+        labels += [(name, place, style["color"]) for name, place in places.items()]
     axes.xaxis.set_major_formatter(ScalarFormatter())
     axes.set(xlabel=f"milliseconds for 960x540 luma at x2, on {machine()}", ylabel=f"PSNR (dB), {label}")
     axes.margins(x=0.1)
     axes.grid(alpha=0.3, which="both")
-    axes.legend(loc="lower right")
+    axes.legend(loc="upper left")
+    figure.draw_without_rendering()
+    _write_labels(axes, labels[::-1])
     return figure
 
 
@@ -82,7 +97,8 @@ def main() -> None:
     heading(
         "Quality against time",
         "At x2, on the 960x540 luma frame, with rounded reductions. The mean is over Set14, Kodak and "
-        "every tenth image of Urban100. RGB peers get RGB. The rows with a number of atoms make the PSyCo "
+        "every tenth image of Urban100. RGB peers are scored and timed on RGB. "
+        "The rows with a number of atoms make the PSyCo "
         f"paper's Fig. 1. {NOTE}",
     )
     shipped = {name: name for name in (*CASCADES, *PAPERS, "photo", "bicubic")}

@@ -11,6 +11,7 @@ from psyco_numba.errors import InputError, PsycoError
 if TYPE_CHECKING:
     from psyco_numba.comparison import compare as compare
     from psyco_numba.evaluation import evaluate as evaluate
+    from psyco_numba.jobs import Report as Report
     from psyco_numba.jobs import upscale_file as upscale_file
     from psyco_numba.jobs import upscale_files as upscale_files
     from psyco_numba.models import Model as Model
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _HOMES = {
     "Model": "models",
+    "Report": "jobs",
     "compare": "comparison",
     "evaluate": "evaluation",
     "load_model": "models",

@@ -54,7 +54,8 @@ def assemble(
         value = np.nan if nodata is None else nodata
         beside = [value - 1, value + 1]
         if dtype.kind == "f":
-            beside = [float(np.nextafter(dtype.type(value), dtype.type(end))) for end in (-np.inf, np.inf)]
+            ends = np.finfo(dtype).min, np.finfo(dtype).max
+            beside = [float(np.nextafter(dtype.type(value), end)) for end in ends]
         steps.append(bind(_restore_band, result, source, place, result.shape[2] - alpha, (value, *beside)))
     run_bands(-(-len(down.own) // _BAND_ROWS), *steps, threads=threads)
 

@@ -7,6 +7,9 @@ from scipy.ndimage import correlate
 import psyco_numba as psyco
 from psyco_numba.pipeline.holes import fill_holes
 
+pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
+
+LOWEST = np.finfo(np.float32).min
 DISC = np.hypot(*np.ogrid[-15:16, -15:16]) < 9
 
 
@@ -62,7 +65,7 @@ def test_alpha_does_not_ring():
 
 @pytest.mark.parametrize(
     ("dtype", "nodata", "marker"),
-    [("float32", None, np.nan), ("float32", None, -np.inf), ("float32", -3.4e38, -3.4e38), ("uint8", 0, 0)],
+    [("float32", None, np.nan), ("float32", None, -np.inf), ("float32", LOWEST, LOWEST), ("uint8", 0, 0)],
 )
 def test_missing_samples_neither_spread_nor_pull(dtype, nodata, marker):
     image = np.where(DISC, marker, 200).astype(dtype)
