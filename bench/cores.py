@@ -36,21 +36,21 @@ def simulate(call: Callable[..., object]) -> tuple[float, float]:
     spent = {"bands": 0.0, "slowest workers": 0.0}
 
     def launch(program: np.ndarray, counter: np.ndarray, stop: int, workers: int) -> None:
-        began, finishes = time.perf_counter(), [0.0] * workers
+        began, finishes = time.thread_time(), [0.0] * workers
         for band in range(counter[0], stop):
-            counter[0], start = band, time.perf_counter()
+            counter[0], start = band, time.thread_time()
             driver._drain(program, counter, band + 1, 0)
-            heapq.heapreplace(finishes, finishes[0] + time.perf_counter() - start)
-        spent["bands"] += time.perf_counter() - began
+            heapq.heapreplace(finishes, finishes[0] + time.thread_time() - start)
+        spent["bands"] += time.thread_time() - began
         spent["slowest workers"] += max(finishes)
 
     with (
         mock.patch.object(driver, "_launch", launch),
         mock.patch.object(numba.config, "NUMBA_NUM_THREADS", CORES),
     ):
-        start = time.perf_counter()
+        start = time.thread_time()
         call(threads=CORES)
-        return time.perf_counter() - start - spent["bands"], spent["slowest workers"]
+        return time.thread_time() - start - spent["bands"], spent["slowest workers"]
 
 
 def two_threads() -> Iterator[list[str]]:

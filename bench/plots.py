@@ -20,7 +20,7 @@ from bench.timing import THREADS, interleaved
 
 ATOMS = tuple(2**power for power in range(4, 12))
 CASCADES, PAPERS = ("fast", "balanced", "best"), ("psyco-32", "psyco-1024")
-_LABEL_OFFSETS = [(x, y) for y in (0, -8, 8, -16, 16) for x in (6, -6)]  # in points, the nearest first
+_LABEL_OFFSETS = [(x * side, y * side) for x, y in ((4, -7), (6, 0), (4, 7), (4, -15)) for side in (-1, 1)]
 
 
 class Point(NamedTuple):
