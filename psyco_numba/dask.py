@@ -40,7 +40,11 @@ def upscale(
     chunks, each the enlargement of about one input chunk, with all its channels. `threads` is for each
     task. Raises `InputError` for a method that reads the whole image: `es`, `nlm`, `sc` and APR.
     """
-    array = da.asarray(image)
+    array = (
+        image
+        if isinstance(image, da.Array)
+        else da.asarray(image, chunks=getattr(image, "chunks", None) or "auto")
+    )
     if np.isnan(array.shape).any():
         raise InputError("the array's chunks are of unknown size: call compute_chunk_sizes() first")
     steps = plan(array.shape, scale, model=model, size=size)

@@ -30,14 +30,14 @@ class Exif:
     """The directories of an EXIF record, without its thumbnail."""
 
     directories: Directories = field(default_factory=dict)
-    order: str = "<"
+    order: tags.ByteOrder = "<"
 
     @classmethod
     def parse(cls, record: bytes) -> "Exif":
         record = bytes(record).removeprefix(PREFIX)
-        order = {b"II": "<", b"MM": ">"}.get(record[:2])
-        if order is None or len(record) < 8:
+        if record[:2] not in (b"II", b"MM") or len(record) < 8:
             return cls()
+        order: tags.ByteOrder = "<" if record[:2] == b"II" else ">"
         (offset,) = Dialect(order).pointer.unpack_from(record, 4)
         exif = cls(tags.read_directories(BytesIO(record), offset, Dialect(order), FIRST_DIRECTORY), order)
         note = exif.directories.get(EXIF, {}).get(MAKER_NOTE)

@@ -1,5 +1,8 @@
 """Finding the images and videos in folders."""
 
+# Path.exists and its kin raise on a name that is too long or may not be searched, and would end a batch.
+# ruff: noqa: PTH110, PTH112, PTH113
+
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -26,7 +29,7 @@ def walk(folder: Path, *, recursive: bool) -> Iterator[Path | OSError]:
 def likely_format(path: Path) -> Format | None:
     """What a file found in a folder is, or claims to be. None for one that is neither image nor video."""
     claimed = by_suffix(path.suffix)
-    if path.exists() and not path.is_file():
+    if os.path.exists(path) and not os.path.isfile(path):
         return None
     try:
         found = format_of(path)
@@ -39,9 +42,9 @@ def find_images(folders: Iterable[str | os.PathLike[str]]) -> list[Path]:
     """List the images in and under `folders`; a file stands for itself."""
     found: list[Path] = []
     for folder in map(Path, folders):
-        if not folder.exists():
+        if not os.path.exists(folder):
             raise InputError(f"{folder} does not exist")
-        if not folder.is_dir():
+        if not os.path.isdir(folder):
             found.append(folder)
             continue
         for path in walk(folder, recursive=True):

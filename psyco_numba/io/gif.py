@@ -12,6 +12,7 @@ from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata import Metadata
 
 _KEEP, _CLEAR = 1, 2  # what becomes of a frame when the next is due
+_SAMPLE = 20_000
 
 
 def read(file: BinaryIO, max_pixels: int) -> Document:
@@ -76,8 +77,22 @@ def _quantised(colours: np.ndarray, drawn: np.ndarray, alpha: bool) -> tuple[Ima
     needs_clear = alpha or not drawn.all()
     indices, palette = np.full(drawn.shape, 255, np.uint8), b""
     if drawn.any():
-        row = Image.fromarray(colours[drawn][None]).quantize(256 - needs_clear, Image.Quantize.MEDIANCUT)
-        indices[drawn], palette = np.asarray(row)[0], bytes(row.getpalette() or ())
+        indices[drawn], palette = _palettised(colours[drawn], 256 - needs_clear)
     frame = Image.fromarray(indices)
     frame.putpalette(palette.ljust(768, b"\0"))
     return frame, 255 if needs_clear else None
+
+
+def _palettised(colours: np.ndarray, count: int) -> tuple[np.ndarray, bytes]:
+    """Indices for `(N, 3)` colours, and their palette. Median cut is slow, so it sees just a sample."""
+    picks = np.random.default_rng(0).integers(len(colours), size=_SAMPLE) if len(colours) > _SAMPLE else ...
+    model = Image.fromarray(colours[picks][None]).quantize(count, Image.Quantize.MEDIANCUT)
+    palette = np.array(model.getpalette(), np.uint8).reshape(-1, 3)
+    if picks is ...:
+        return np.asarray(model)[0], palette.tobytes()
+    nearest = np.asarray(Image.fromarray(colours[None]).quantize(palette=model, dither=Image.Dither.NONE))[0]
+    # That looks at six bits of each sample, which would shift flat colours that the palette has exactly.
+    exact = np.zeros((256, 256, 256), np.int16)
+    exact[tuple(palette.T)] = np.arange(1, len(palette) + 1)
+    found = exact[tuple(colours.T)]
+    return np.where(found, found - 1, nearest), palette.tobytes()

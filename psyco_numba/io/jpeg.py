@@ -113,11 +113,16 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
     pixels, quality = np.ascontiguousarray(page.pixels()), encoding.quality or _QUALITY
     if page.colour is Colour.CMYK:  # inverted, as Adobe's marker implies
         data = imagecodecs.jpeg8_encode(~pixels, quality, colorspace="CMYK", outcolorspace="CMYK")
+    elif document.format == "jpeg" and document.lossless and encoding.quality is None:
+        space = "RGB" if page.colour is Colour.RGB else "GRAYSCALE"
+        data = imagecodecs.jpeg8_encode(
+            pixels, lossless=True, bitspersample=page.bits, colorspace=space, outcolorspace=space
+        )
     else:
         data = imagecodecs.jpeg8_encode(pixels, quality, subsampling="444", bitspersample=page.bits)
     segments, position = _segments(bytes(data[:4096]))
     file.write(_START)
-    if page.colour is not Colour.CMYK:
+    if any(marker == _APP0 for marker, _ in segments):  # JFIF implies grey or YCbCr
         file.write(_segment(_APP0, _jfif(page.metadata.resolution)))
     file.writelines(metadata)
     file.writelines(_segment(*segment) for segment in segments if segment[0] != _APP0)

@@ -65,7 +65,7 @@ def write_image(path: str | os.PathLike[str], pixels: np.ndarray, *, overwrite: 
             f"cannot write {path}: end its name with .png, .jpg, .tif, .webp, .avif, .gif or .bmp"
         )
     height, width, samples = pixels.shape
-    document = Document(format.name, [Page.plain((height, width, samples), pixels.dtype, lambda: pixels)])
+    document = Document("array", [Page.plain((height, width, samples), pixels.dtype, lambda: pixels)])
     document = fit_result(fit_input(document, format), format)
     with atomic_path(path, overwrite=overwrite) as partial, partial.open("w+b") as file:
         write_document(document, format, file, Encoding())

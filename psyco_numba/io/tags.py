@@ -7,9 +7,11 @@ no nested directory.
 import struct
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import BinaryIO, NamedTuple
+from typing import BinaryIO, Literal, NamedTuple
 
 import numpy as np
+
+ByteOrder = Literal["<", ">"]
 
 BYTE, ASCII, SHORT, LONG, RATIONAL, UNDEFINED, DOUBLE = 1, 2, 3, 4, 5, 7, 12
 EXIF, GPS, INTEROPERABILITY, MAKER_NOTE = 34665, 34853, 40965, 37500
@@ -67,13 +69,13 @@ Directories = dict[int | None, Directory]
 
 
 class Dialect(NamedTuple):
-    """The byte order of a file, "<" or ">", and whether it is a BigTIFF."""
+    """The byte order of a file, and whether it is a BigTIFF."""
 
-    order: str = "<"
+    order: ByteOrder = "<"
     big: bool = False
 
     @property
-    def count(self) -> struct.Struct:
+    def length(self) -> struct.Struct:
         return struct.Struct(self.order + "HQ"[self.big])
 
     @property
@@ -90,10 +92,10 @@ def read_directories(
 ) -> Directories:
     """The `wanted` tags of the directory at `offset`, and those nested in it. Broken tags are left out."""
     size = budget = file.seek(0, 2)
-    if not 8 <= offset <= size - dialect.count.size:
+    if not 8 <= offset <= size - dialect.length.size:
         return {}
     file.seek(offset)
-    (count,) = dialect.count.unpack(file.read(dialect.count.size))
+    (count,) = dialect.length.unpack(file.read(dialect.length.size))
     table = file.read(min(count, 4096, (size - file.tell()) // dialect.entry.size) * dialect.entry.size)
     found: Directories = {name: {}}
     for code, kind, count, inline in dialect.entry.iter_unpack(table):
@@ -127,7 +129,7 @@ def append_directory(
         if directories.get(code):
             offset = append_directory(blob, start, directories, code, dialect)
             tags[code] = Tag.of(16 if dialect.big else LONG, offset)
-    table = bytearray(dialect.count.pack(len(tags)))
+    table = bytearray(dialect.length.pack(len(tags)))
     for code, tag in sorted(tags.items()):
         data = tag.values.astype(tag.values.dtype.newbyteorder(dialect.order)).tobytes()
         if len(data) > dialect.pointer.size:

@@ -69,7 +69,7 @@ def _stored_pages(tiff: TiffFile) -> Iterator[TiffPage]:
         page = TiffPage(tiff, index=len(seen))
         seen.add(offset)
         file.seek(offset)
-        (count,) = dialect.count.unpack(file.read(dialect.count.size))
+        (count,) = dialect.length.unpack(file.read(dialect.length.size))
         listed = {code for code, *_ in dialect.entry.iter_unpack(file.read(count * dialect.entry.size))}
         if lost := (listed & _VITAL_TAGS) - set(page.tags.keys()):
             raise ValueError(f"tag {min(lost)} of page {len(seen)} is missing")
@@ -157,7 +157,7 @@ def _colour(stored: TiffPage) -> Colour:
 def _expanded(page: Page, table: np.ndarray, colour: Colour, alpha: int | None) -> Page:
     """The page with each stored value looked up in `table`, whose rows hold one or more samples."""
     own = {code: tag for code, tag in page.metadata.tiff_tags.items() if code != geo.NODATA}
-    if microscopy.is_shaped(microscopy.description_in(own)) or table.shape[1] > 1:
+    if microscopy.is_ome(microscopy.description_in(own)) or table.shape[1] > 1:  # it names the old type
         own.pop(tiff_tags.DESCRIPTION, None)
     storage = page.metadata.tiff_storage._replace(compression="zlib")
     return Page(

@@ -135,7 +135,7 @@ def _tags(writer: tifffile.TiffWriter, page: Page, dialect: Dialect) -> dict[str
         if directories.get(code):
             blob = bytearray()
             offset = tags.append_directory(blob, file.seek(0, 2), directories, code, dialect)
-            file.write(blob)
+            file.write(bytes(blob))
             extra.append((name, 18 if dialect.big else tags.LONG, 1, offset, False))
     return options | {"extratags": extra}
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from distributed import Client, as_completed
+from distributed.comm import resolve_address
 
 from psyco_numba.errors import PsycoError
 from psyco_numba.jobs.options import Options
@@ -30,6 +31,7 @@ def run_on_cluster(
         confidence=options.confidence and options.confidence.absolute(),
     )
     try:
+        resolve_address(address)  # a Client that fails on this takes 20 seconds to close
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise PsycoError(f"cannot reach a Dask scheduler at {address}: {error}") from error

@@ -29,7 +29,7 @@ class FrameUpscaler:
         self._white = 2**raster.bits - 1
         self._steadiers = [Steadier(self._white) for _ in range(raster.planes)] if steady else None
         self._interpolation = make_plan(raster.size, model="bicubic", size=plan.size)
-        self._chroma = [
+        self._down, self._across = [
             _chroma_weights(*along)
             for along in zip(raster.size, plan.size, raster.subsampling, raster.siting, strict=True)
         ]
@@ -38,7 +38,7 @@ class FrameUpscaler:
         raster, planes = self._raster, []
         for index, plane in enumerate(frame.planes):
             if index in (1, 2) and not raster.rgb:
-                plane = to_dtype(weigh(plane, *self._chroma, threads), raster.dtype)
+                plane = to_dtype(weigh(plane, self._down, self._across, threads), raster.dtype)
             else:
                 plane = self._by_model(plane, self._steadiers[index] if self._steadiers else None, threads)
             planes.append(plane if raster.bits % 8 == 0 else np.minimum(plane, self._white, out=plane))

@@ -17,8 +17,10 @@ from psyco_numba.jobs.options import Options
 from psyco_numba.jobs.pace import Pace
 from psyco_numba.jobs.pages import upscaled
 from psyco_numba.jobs.records import Work
+from psyco_numba.pipeline.planning import MAX_RESULT_BYTES
 
 _COPIES = 2.5  # of a result, counting the input and what an encoder holds
+_GROWTH = 64  # the limit on the pixels of a result, over that for an input: x8 of the largest
 _STREAMING_BYTES = 400 * 2**20
 
 
@@ -56,6 +58,8 @@ def prepare(
     _check_one_factor(sources, pages)
     result = fit_result(replace(document, pages=pages), format, options.depth)
 
+    _check_size(result, format, options.max_pixels)
+
     def write(target: BinaryIO, stamp: bytes) -> None:
         write_document(result, format, target, Encoding(options.quality, stamp, pace.threads))
 
@@ -72,6 +76,8 @@ def prepare(
 
 
 def _adjusted(page: Page, options: Options) -> Page:
+    if options.depth not in (None, page.bits) and _is_ome(page):
+        raise InputError("--depth cannot rescale an OME-TIFF, whose metadata describes its values")
     if options.strip:
         page = replace(page, metadata=page.metadata.stripped())
     if options.nodata is None or math.isnan(options.nodata):
@@ -82,14 +88,33 @@ def _adjusted(page: Page, options: Options) -> Page:
     return replace(page, nodata=nodata)
 
 
+def _is_ome(page: Page) -> bool:
+    return microscopy.is_ome(microscopy.description_in(page.metadata.tiff_tags))
+
+
 def _check_one_factor(sources: list[Page], results: list[Page]) -> None:
     """OME-XML on the first page gives the size of them all, and is edited by that page's factors."""
-    if microscopy.is_ome(microscopy.description_in(sources[0].metadata.tiff_tags)):
+    if _is_ome(sources[0]):
         for source, result in zip(sources, results, strict=True):
             for axis in (0, 1):
                 factor = results[0].shape[axis] / sources[0].shape[axis]
                 if int(source.shape[axis] * factor + 0.5) != result.shape[axis]:
                     raise InputError("its OME images differ in size, so they need a whole-number scale")
+
+
+def _check_size(result: Document, format: Format, max_pixels: int) -> None:
+    height, width, _ = max((page.shape for page in result.pages), key=math.prod)
+    if height * width > _GROWTH * max_pixels:
+        raise InputError(
+            f"the result would have {width}x{height} pixels, over the limit of {_GROWTH * max_pixels:,}: "
+            "use a smaller scale, or raise --max-pixels (max_pixels=)"
+        )
+    held = sum(page.nbytes for page in result.pages)
+    if format.name != "tiff" and held > MAX_RESULT_BYTES:
+        raise InputError(
+            f"the result would take {held / 2**30:,.0f} GiB, and the limit for {format} is "
+            f"{MAX_RESULT_BYTES >> 30} GiB: use a smaller scale, or -f tiff, which is streamed"
+        )
 
 
 def _memory(result: Document, format: Format) -> float:

@@ -1,5 +1,8 @@
 """From the inputs named to a list of tasks, in which no output is an input or has two sources."""
 
+# Path.exists and its kin raise on a name that is too long or may not be searched, and would end a batch.
+# ruff: noqa: PTH110, PTH112, PTH113
+
 import os
 import re
 import sys
@@ -29,17 +32,21 @@ def find_references(places: Iterable[PathLike] | PathLike) -> tuple[Path, ...]:
     return tuple(dict.fromkeys(found))
 
 
-def default_name(source: Path, options: Options, tag: str) -> str:
-    """The input's name with `tag`, and with the extension of the output's format if its own is not one."""
+def default_name(source: Path, options: Options, tag: str, *, in_folder: bool = False) -> str:
+    """The input's name with `tag`, and with the extension of the output's format if its own is not one.
+
+    In a folder of both images and video, the format asked for applies to those of its kind.
+    """
     stem, suffix = _split(source)
     try:
-        found = formats.format_of(source) if source.is_file() else None
+        found = formats.format_of(source) if os.path.isfile(source) else None
     except InputError:
         found = None  # its task will say why
     format = found or formats.by_suffix(source.suffix)
     if format is None:
         return stem + tag + suffix
-    format = options.format_for(format)
+    asked = formats.by_name(options.format) if options.format else format
+    format = format if in_folder and asked.video != format.video else asked
     return stem + tag + (suffix if source.suffix.lower() in format.suffixes else format.suffixes[0])
 
 
@@ -66,31 +73,32 @@ def list_tasks(
     inputs: Sequence[Place], output: Place | None, options: Options, *, folder: bool, recursive: bool
 ) -> tuple[list[Task], list[Report]]:
     """The tasks to run, and a report on each file that is not to be. `folder` says that `output` is one."""
-    single = len(inputs) == 1 and not (isinstance(inputs[0], Path) and inputs[0].is_dir())
+    single = len(inputs) == 1 and not (isinstance(inputs[0], Path) and os.path.isdir(inputs[0]))
     if isinstance(output, Path):
-        folder = folder or output.is_dir() or not (output.suffix or output.exists())
+        folder = folder or os.path.isdir(output) or not (output.suffix or os.path.exists(output))
         if not (folder or single):
-            if output.exists() or formats.by_suffix(output.suffix):
+            if os.path.exists(output) or formats.by_suffix(output.suffix):
                 raise UsageError(f"{output} names one file, and there are several inputs: name a folder")
             folder = True
-        if folder and output.exists() and not output.is_dir():
+        if folder and os.path.exists(output) and not os.path.isdir(output):
             raise UsageError(f"{output} is not a folder")
     if options.confidence and not single:
         raise UsageError("a confidence map is for one input")
     if output is not None and not folder:
         if not single:
             raise UsageError("standard output takes one input")
-        if isinstance(output, Path) and not (output.exists() and not output.is_file()):
+        if isinstance(output, Path) and not (os.path.exists(output) and not os.path.isfile(output)):
             check_file_name(output, options)
         return [Task(inputs[0], output)], []
     paths = [path for path in map(path_of, inputs) if path]
     if len(paths) < len(inputs):
         raise UsageError("standard input must be the only input, and its output a file or standard output")
     reports: list[Report] = []
+    named = set(paths)
     into = path_of(output) if output else None
     tag, pairs, seen = "" if into else options.tag, [], set()
     for source, relative in _sources(paths, into, recursive, reports):
-        name = default_name(source, options, tag)
+        name = default_name(source, options, tag, in_folder=source not in named)
         destination = into / relative.with_name(name) if into else source.with_name(name)
         if (pair := (_key(source), _key(destination))) not in seen:
             seen.add(pair)
@@ -104,7 +112,7 @@ def _sources(
     """Each input file and its name inside an output folder. Adds to `reports` what it passes over."""
     stems = {_key(path.parent) / _split(path)[0] for path in inputs}
     for place in inputs:
-        if not place.is_dir():
+        if not os.path.isdir(place):
             # A wildcard matches the outputs of the last run as well as its inputs.
             origin = _TAG.sub("", _split(place)[0])
             if origin != _split(place)[0] and _key(place.parent) / origin in stems and read_stamp(place):
@@ -133,7 +141,7 @@ def _sources(
 
 def _without_clashes(pairs: list[tuple[Path, Path]], options: Options, reports: list[Report]) -> list[Task]:
     sources = {_key(source) for source, _ in pairs} | {
-        source.resolve() for source, _ in pairs if source.exists()
+        _key(Path(os.path.realpath(source))) for source, _ in pairs
     }
     tasks, taken = [], {_key(options.confidence): options.confidence} if options.confidence else {}
     for source, destination in pairs:
@@ -152,5 +160,7 @@ def _without_clashes(pairs: list[tuple[Path, Path]], options: Options, reports: 
 
 def _key(path: Path) -> Path:
     """The same for any two names of one entry in a folder."""
-    real = Path(os.path.realpath(path) if path.is_dir() else Path(os.path.realpath(path.parent), path.name))
+    real = Path(
+        os.path.realpath(path) if os.path.isdir(path) else Path(os.path.realpath(path.parent), path.name)
+    )
     return Path(unicodedata.normalize("NFC", str(real)).casefold()) if sys.platform == "darwin" else real

@@ -9,7 +9,6 @@ from pathlib import Path
 
 from psyco_numba.errors import InputError
 from psyco_numba.io import formats
-from psyco_numba.io.formats import Format
 from psyco_numba.io.limits import MAX_PIXELS
 from psyco_numba.jobs.records import UsageError
 from psyco_numba.models import catalogue, load_model
@@ -51,8 +50,11 @@ class Options:
             raise UsageError(f"nodata is {self.nodata!r}: expected one number")
         if (self.confidence or self.refocus) and not self.references:
             raise UsageError("--confidence and --refocus need a --reference")
+        if self.confidence and not ((kind := formats.by_suffix(self.confidence.suffix)) and not kind.video):
+            raise UsageError(f"the confidence map {self.confidence} needs an image's extension, such as .png")
         try:
-            self.format is None or formats.by_name(self.format)
+            if self.format is not None:
+                formats.by_name(self.format)
         except InputError as error:
             raise UsageError(error) from error
         if not (isinstance(self.model, str) and self.model in catalogue.NAMES):
@@ -84,11 +86,6 @@ class Options:
         return "_" + "".join(
             f"{letter}{side}" for letter, side in zip("wh", self.size[::-1], strict=True) if side
         )
-
-    def format_for(self, source: Format) -> Format:
-        """The format asked for, if it is of the same kind as `source`, image or video; else `source`."""
-        asked = formats.by_name(self.format) if self.format else source
-        return asked if asked.video == source.video else source
 
     @cached_property
     def identity(self) -> tuple[object, ...]:

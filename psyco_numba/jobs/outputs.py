@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import tempfile
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -69,10 +70,11 @@ def output_stream(stream: BinaryIO) -> Iterator[BinaryIO]:
 
 
 def remove_abandoned(folder: Path) -> None:
-    """Delete the partial files that killed runs left in `folder`. They hold no lock, and are not empty."""
+    """Delete the partial files that killed runs left in `folder`. Unlike those in use, they hold no lock."""
     with suppress(OSError):
         for path in folder.glob(".psyco-*.partial") if os.name == "posix" else ():
             with suppress(OSError), path.open("r+b") as file:
                 fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                if _PARTIAL.fullmatch(path.name) and file.read(1):
+                just_made = not file.read(1) and time.time() - path.stat().st_mtime < 10  # and not yet locked
+                if _PARTIAL.fullmatch(path.name) and not just_made:
                     path.unlink()

@@ -28,7 +28,7 @@ class Steadier:
 
     def split(self, plane: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray | None]:
         """The steady part, and the rest as int16, or None if there is no rest."""
-        plane = np.require(plane, requirements="CW")
+        plane = np.require(plane, requirements=["C", "W"])
         if self._steady is None:
             self._steady = plane
             return plane, None
@@ -47,7 +47,7 @@ class Steadier:
 def _is_still(plane: np.ndarray, before: np.ndarray, top: int, left: int, loudest: float) -> bool:
     """Whether a block's change is small, and not what a shift down or across would give."""
     height, width = plane.shape
-    energy = down = across = down_norm = across_norm = count = 0
+    energy = down = across = down_norm = across_norm = count = np.int64(0)
     start, stop = max(left, 1), min(left + _COLS, width - 1)
     for y in range(top, min(top + _ROWS, height)):
         row, old = plane[y, start - 1 :], before[y, start:]

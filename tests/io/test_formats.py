@@ -81,6 +81,14 @@ def test_ten_and_twelve_bits_stay_so(tmp_path, enlarge, crop, suffix, bits):
     np.testing.assert_array_equal(result, np.rint(wanted * (65535 / white)))
 
 
+def test_a_lossless_jpeg_stays_so(tmp_path, enlarge, crop):
+    data = imagecodecs.jpeg8_encode(crop, lossless=True, colorspace="RGB", outcolorspace="RGB")
+    (tmp_path / "a.jpg").write_bytes(data)
+    np.testing.assert_array_equal(
+        imagecodecs.jpeg8_decode(enlarge(tmp_path / "a.jpg").read_bytes()), expected(crop)
+    )
+
+
 def test_cmyk_stays_cmyk(tmp_path, enlarge, crop):
     inks = np.dstack([255 - crop, crop[..., 0] // 4])
     Image.frombytes("CMYK", (56, 40), inks.tobytes()).save(tmp_path / "a.jpg", quality=100)
@@ -130,6 +138,16 @@ def test_a_gif_plays_as_often_as_before(tmp_path, enlarge, crop, repeats, plays)
         Image.open(enlarge(tmp_path / "a.gif", ".png")) as png,
     ):
         assert (gif.info.get("loop"), png.info["loop"]) == (repeats, plays)
+
+
+def test_a_gif_keeps_flat_colours_exactly(tmp_path, enlarge, photo):
+    drawing = photo[:100, 60:160].copy()
+    drawing[:30], drawing[30:60, :50] = (255, 255, 255), (201, 33, 90)
+    Image.fromarray(drawing).save(tmp_path / "a.png")
+    with Image.open(enlarge(tmp_path / "a.png", ".gif")) as image:
+        result = np.asarray(image.convert("RGB"), int)
+    assert result[[10, 90], 10].tolist() == [[255, 255, 255], [201, 33, 90]]
+    assert np.abs(result - expected(drawing)).mean() < 2
 
 
 def chunk(name, body):

@@ -37,7 +37,9 @@ def test_any_chunking_gives_the_single_process_result(photo, seed):
 
 def test_zarr_in_and_out(tmp_path, photo):
     source = zarr.create_array(tmp_path / "in.zarr", data=photo, chunks=(100, 70, 1))
-    psyco_numba.dask.upscale(source, 1.5, model="bicubic").to_zarr(tmp_path / "out.zarr")
+    result = psyco_numba.dask.upscale(source, 1.5, model="bicubic")
+    assert result.chunksize == (150, 105, 3)
+    result.to_zarr(tmp_path / "out.zarr")
     np.testing.assert_array_equal(
         zarr.open(tmp_path / "out.zarr")[:], psyco_numba.upscale(photo, 1.5, model="bicubic")
     )
@@ -103,3 +105,8 @@ def test_a_batch_survives_a_killed_worker(client, kill_a_worker, album, psyco_cl
     psyco_cli(*command, "here")
     for name in ("a.png", "b.JPG", "sub/c.png"):
         assert Path("there", name).read_bytes() == Path("here", name).read_bytes()
+
+
+def test_an_address_of_no_known_kind_is_one_line(album, psyco_cli):
+    status, _, err = psyco_cli("upscale", "in", "--scheduler", "bogus://")
+    assert (status, err.count("\n"), "cannot reach a Dask scheduler" in err) == (1, 1, True)

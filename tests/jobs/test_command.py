@@ -84,6 +84,7 @@ def test_an_output_is_named_for_what_it_holds(run):
         "in/a.png --apr",
         "in/a.png --confidence map.png",
         "in/a.png in/b.JPG -o x.png",
+        "in/a.png --reference in --confidence map.xyz",
         "in -o -",
     ],
 )
@@ -126,6 +127,27 @@ def test_a_rerun_skips_only_what_the_same_input_and_settings_made(run, format):
     assert (status, err.count("conflict"), err.count("skipped out"), files("out")) == (1, 1, 1, made)
     assert run(*command, "--overwrite").status == 0
     assert files("out") != made
+
+
+@posix
+def test_odd_names_fail_alone(run):
+    shutil.copy("in/a.png", "in/" + "x" * 251 + ".png")
+    shutil.copy("in/a.png", "in/-o.png")
+    Path("in/loop.png").symlink_to("loop.png")
+    assert "3 written, 2 failed" in run("in").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ("-s 20000 -f tiff", "over the limit of 64,000,000,000"),
+        ("-s 5000", "limit for PNG is 16 GiB"),
+        ("-f mp4", "it is an image"),
+    ],
+)
+def test_an_impossible_result_is_refused(run, arguments, cause):
+    status, _, err = run("in/a.png", *arguments.split())
+    assert (status, cause in err, len(files())) == (1, True, 3)
 
 
 def test_a_file_of_the_users_is_a_conflict(run):
