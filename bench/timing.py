@@ -72,7 +72,7 @@ def run_command(command: Sequence[object], **environment: str) -> Usage:
     """The wall time and peak resident memory of a command, which must succeed."""
     done = subprocess.run(
         [sys.executable, "-S", "-c", _LAUNCHER, *map(str, command)],
-        env=os.environ | environment,
+        env=os.environ | {"PYTHONDONTWRITEBYTECODE": ""} | environment,  # pip leaves users with bytecode
         capture_output=True,
         text=True,
     )

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 
+import cv2
 import numpy as np
 from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
@@ -96,15 +97,17 @@ def _window(pixels: np.ndarray, centre: tuple[int, int] | None, side: int) -> tu
 
 def _busiest(pixels: np.ndarray, side: int) -> tuple[int, int]:
     """The centre of the square whose pixels differ most from their diagonal neighbours."""
-    from scipy.ndimage import uniform_filter
-
     if min(pixels.shape[:2]) == 1:
         return pixels.shape[1] // 2, pixels.shape[0] // 2
     step = max(min(max(pixels.shape[:2]) // _SURVEY_SAMPLES, side // 4), 1)
     plane = np.atleast_3d(pixels)[..., 0]
     with np.errstate(invalid="ignore", over="ignore"):
         change = np.abs(np.subtract(plane[1::step, 1::step], plane[:-1:step, :-1:step], dtype=np.float64))
-    detail = uniform_filter(np.nan_to_num(change, posinf=0), max(side // step, 1), mode="constant")
+    detail = cv2.blur(
+        np.nan_to_num(change, posinf=0),
+        (min(side // step, max(change.shape)),) * 2,
+        borderType=cv2.BORDER_CONSTANT,
+    )
     y, x = np.unravel_index(detail.argmax(), detail.shape)
     return int(x) * step, int(y) * step
 
