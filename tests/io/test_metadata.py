@@ -166,3 +166,25 @@ def test_xmp_too_long_for_a_jpeg_is_refused_before_computing(tmp_path, enlarge, 
     Image.fromarray(crop).save(tmp_path / "a.webp", xmp=b"<a>" + b"x" * 70_000 + b"</a>")
     with pytest.raises(psyco_numba.InputError, match=r"XMP.*--strip"):
         enlarge(tmp_path / "a.webp", ".jpg", progress=lambda share: share and pytest.fail("it began"))
+
+
+def test_a_phone_photo_gives_its_main_image_alone(tmp_path, crop):
+    Image.fromarray(crop).save(
+        tmp_path / "a.jpg", "MPO", save_all=True, append_images=[Image.new("L", (9, 9))]
+    )
+    with (tmp_path / "a.jpg").open("ab") as file:
+        file.write(b"\0\0\0\x18ftypmp42 a motion clip")
+    report = psyco_numba.upscale_file(tmp_path / "a.jpg", model="bicubic")
+    assert "gain map" in report.notes[0]
+    assert b"motion" not in report.destination.read_bytes()
+    with Image.open(report.destination) as image:
+        assert (image.format, image.size) == ("JPEG", (112, 80))
+
+
+def test_strip_keeps_a_cameras_word_for_adobe_rgb(tmp_path, enlarge, crop):
+    exif = camera_exif()
+    exif.get_ifd(IFD.Exif).update({Base.ColorSpace: 0xFFFF, IFD.Interop: {1: "R03"}})
+    Image.fromarray(crop).save(tmp_path / "a.jpg", exif=exif)
+    with Image.open(enlarge(tmp_path / "a.jpg", strip=True)) as image:
+        assert image.getexif().get_ifd(IFD.Interop) == {1: "R03"}
+        assert Base.Artist not in image.getexif()

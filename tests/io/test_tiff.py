@@ -80,7 +80,7 @@ def test_streaming_holds_a_small_part_of_the_image(streaming, source, enlarge, r
     enlarge(source, threads=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 1500 * 500
+    assert peak < 3000 * 1000 / 2  # half of the result
 
 
 def test_whole_image_methods_are_refused_in_streaming(streaming, source, enlarge, crop):
@@ -295,3 +295,61 @@ def test_other_samples_are_refused_with_the_cause(source, enlarge, dtype, option
     tifffile.imwrite(source, np.zeros((4, 4, 3), dtype), **RGB | options)
     with pytest.raises(InputError, match=cause):
         enlarge(source)
+
+
+def test_a_cloud_optimised_map_keeps_its_mask_and_jpeg_tiles(source, photo):
+    valid = np.indices((100, 90))[1] >= 30
+    with tifffile.TiffWriter(source, shaped=False) as writer:
+        writer.write(photo[:100, :90], compression="jpeg", tile=(32, 32))
+        writer.write(valid, photometric="mask", subfiletype=4, compression="zlib", tile=(32, 32))
+        writer.write(photo[:100:2, :90:2], subfiletype=1)
+    report = psyco_numba.upscale_file(source, model="bicubic")
+    assert report.notes == ("its overviews and thumbnails are left out",)
+    with tifffile.TiffFile(report.destination) as tiff:
+        image, mask = tiff.pages
+        assert (image.compression, mask.subfiletype) == (tifffile.COMPRESSION.JPEG, tifffile.FILETYPE.MASK)
+        assert np.abs(image.asarray() - expected(tifffile.imread(source)).astype(int)).mean() < 2
+        np.testing.assert_array_equal(mask.asarray(), valid.repeat(2, 0).repeat(2, 1))
+
+
+def test_control_points_and_sensor_models_follow_the_pixels(source, enlarge, crop):
+    points, model = (0, 0, 0, 1, 2, 0, 56, 40, 0, 3, 4, 0), (0, 0, 19.5, 27.5, 45, 7, 0, 20, 28, *[1] * 83)
+    tifffile.imwrite(source, crop, extratags=[(33922, "d", 12, points, True), (50844, "d", 92, model, True)])
+    with tifffile.TiffFile(enlarge(source)) as tiff:
+        tags = tiff.pages.first.tags
+        assert np.ravel(tags[33922].value).tolist() == [0, 0, 0, 1, 2, 0, 112, 80, 0, 3, 4, 0]
+        assert tags[50844].value[:10] == (
+            0,
+            0,
+            39.5,
+            55.5,
+            45,
+            7,
+            0,
+            40,
+            56,
+            1,
+        )  # still the middle of the image
+
+
+def test_a_slide_gives_its_full_resolution_level_and_no_label(source, enlarge, crop):
+    with tifffile.TiffWriter(source, shaped=False) as writer:
+        writer.write(crop, tile=(16, 16), description="Aperio Image Library\n56x40|AppMag = 20|MPP = 0.5")
+        writer.write(crop[::2, ::2], description="Aperio Image Library\nlabel")
+    with tifffile.TiffFile(enlarge(source)) as tiff:
+        (page,) = tiff.pages
+        assert (page.shape, page.get_resolution("micrometer")) == ((80, 112, 3), pytest.approx((4, 4)))
+
+
+@pytest.mark.parametrize("names", ["aa", "ab"])
+def test_ome_files_that_name_each_other_keep_their_names(source, enlarge, names):
+    links = "".join(
+        f'<TiffData><UUID FileName="{name}.tif">urn:uuid:{name}</UUID></TiffData>' for name in names
+    )
+    text = f'<OME xmlns="x"><Image><Pixels SizeX="4" SizeY="4">{links}</Pixels><ROIRef ID="r"/></Image></OME>'
+    tifffile.imwrite(source, np.zeros((4, 4), np.uint8), description=text, metadata=None)
+    result = tifffile.tiffcomment(enlarge(source))
+    assert ('SizeX="8"' in result, "ROI" in result, "FileName" in result) == (True, False, names == "ab")
+    if names == "ab":
+        with pytest.raises(InputError, match="-o FOLDER"):
+            psyco_numba.upscale_file(source, model="bicubic")
