@@ -1,5 +1,6 @@
 """`psyco upscale`."""
 
+import os
 import signal
 import sys
 from collections import Counter
@@ -117,6 +118,8 @@ def upscale(
     if "" in (*inputs, output):
         fail("a file name is empty", 2)
 
+    # Idle OpenMP threads would spin on the cores that encoders, or ffmpeg in a pipe, are waiting for.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
     from psyco_numba.jobs import UsageError, upscale_files
 
     announce_compiling()
