@@ -1,32 +1,29 @@
 """Upscaling with a reference: gains on real pairs, foreign objects, `match`, time and memory.
 
-    python -m bench.references [pairs] [objects] [match] [memory] [--tuning]
-
 The method's constants were chosen on boat, bikes and synthetic pairs. Graf and leuven only check them.
 """
 
-import argparse
 import resource
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
 from io import BytesIO
 from multiprocessing import get_context
-from pathlib import Path
 
 import cv2
 import numpy as np
 from PIL import Image
 
 import psyco_numba as psyco
+from bench.images import ROOT, SHARED, as_luma
+from bench.report import heading, machine, table, wants_full
 from psyco_numba.apr.homography import project
-from psyco_numba.evaluation import quantise, reduced, studio_luma, without_border
+from psyco_numba.evaluation import quantise, reduced, without_border
 from psyco_numba.imaging.metrics import psnr
 from psyco_numba.imaging.resample import crop_to_multiple
 from psyco_numba.io import read_image
 
-ROOT = Path(__file__).resolve().parents[1]
-DATA = ROOT.parent / "shared" / "datasets"
+DATA = SHARED / "datasets"
 MODEL = "balanced"
 TUNING = [("boat", 2, 1), ("boat", 4, 1), ("boat", 1, 4), ("bikes", 1, 3), ("bikes", 3, 1)]
 CHECKING = [
@@ -40,19 +37,12 @@ CHECKING = [
 CONDITIONS = [(scale, damage) for damage in ("", "blur", "JPEG") for scale in (3, 4)]
 
 
-def table(title, header, rows):
-    print(f"\n### {title}\n")
-    for row in (header, ["---"] + ["--:"] * (len(header) - 1), *rows):
-        print("|", " | ".join(map(str, row)), "|", flush=True)
-
-
 def photograph(scene, number):
     return read_image(DATA / "pairs" / scene / f"img{number}.png").pixels
 
 
 def score(truth, result, scale):
-    planes = (studio_luma(each) if each.ndim == 3 else each for each in (truth, result))
-    return psnr(*(without_border(plane, scale) for plane in planes))
+    return psnr(*(without_border(as_luma(each), scale) for each in (truth, result)))
 
 
 def damaged(truth, scale, damage=""):
@@ -66,12 +56,11 @@ def damaged(truth, scale, damage=""):
     return read_image(file.getvalue()).pixels
 
 
-def pairs(tuning_only):
-    chosen = TUNING if tuning_only else TUNING + CHECKING
+def pairs(conditions):
     rows, gains = [], []
-    for scene, number, other in chosen:
+    for scene, number, other in TUNING + CHECKING:
         reference, results = photograph(scene, other), []
-        for scale, damage in CONDITIONS:
+        for scale, damage in conditions:
             truth = crop_to_multiple(photograph(scene, number), scale)
             low = damaged(truth, scale, damage)
             start = time.perf_counter()
@@ -87,40 +76,37 @@ def pairs(tuning_only):
         cells = (f"{gain:+.2f}" for gain in gains[-1])
         rows.append([f"{scene} {number} from {other}", *cells, f"{coverage:.0%}", size, f"{seconds:.2f}"])
     for name, part in (("tuning", gains[: len(TUNING)]), ("checking", gains[len(TUNING) :]), ("all", gains)):
-        if part:
-            rows.append(
-                [f"**Mean, {name}**", *(f"{gain:+.2f}" for gain in np.mean(part, axis=0)), "", "", ""]
-            )
-    conditions = (f"x{scale} {damage}".strip() for scale, damage in CONDITIONS)
-    table(f"Gain over `{MODEL}` in dB", ["Pair", *conditions, "Served, x4", "Size", "Seconds, x4"], rows)
+        rows.append([f"**Mean, {name}**", *(f"{gain:+.2f}" for gain in np.mean(part, axis=0)), "", "", ""])
+    names = (f"x{scale} {damage}".strip() for scale, damage in conditions)
+    heading("References: real pairs", f"Gain in luma PSNR over `{MODEL}` alone, in dB. {machine()}.")
+    table(["Pair", *names, "Served, x4", "Size", "Seconds, x4"], rows)
 
 
-def _leak(truth, with_object, without_object, scale):
-    """How much of what `with_object` adds to the reference reaches the result, as a share."""
-    low = damaged(truth, scale)
-    spoiled, clean = (
-        psyco.transfer(low, [each], scale, model=MODEL).image for each in (with_object, without_object)
-    )
-    foreign, leaked = with_object - without_object.astype(float), spoiled - clean.astype(float)
-    return (foreign * leaked).sum() / (foreign * foreign).sum()
+def _share(change, foreign):
+    """How much of `foreign` there is in `change`."""
+    return f"{(foreign * change).sum() / (foreign * foreign).sum():z.0%}"
 
 
 def objects():
     """A perfect reference is the worst case, since all round the object it earns full confidence."""
     scale, truth = 4, read_image(ROOT / "data" / "camera.png").pixels
-    places = [(x, y) for x in range(45, 480, 83) for y in range(45, 480, 83)]
-    contrasts, rows = (10, 30, 100), []
+
+    def guided(low, reference):
+        return psyco.transfer(low, [reference], scale, model=MODEL).image.astype(float)
+
+    low, contrasts, rows = damaged(truth, scale), (10, 30, 100), []
+    clean = guided(low, truth)
     for side in (1, 2, 4, 8, 16, 32):
         rows.append([f"{side} px"])
         for contrast in contrasts:
-            pasted = truth.astype(int)
-            for x, y in places:
-                square = pasted[y : y + side, x : x + side]
+            pasted = truth.astype(float)
+            for y, x in np.ndindex(6, 6):
+                square = pasted[45 + 83 * y :, 45 + 83 * x :][:side, :side]
                 square += contrast if square.mean() < 128 else -contrast
-            share = _leak(truth, quantise(pasted.astype(float), truth.dtype), truth, scale)
-            rows[-1].append(f"{share:.0%}")
-    header = ["Square's side", *(f"Contrast {contrast}" for contrast in contrasts)]
-    table("Share of a foreign object that reaches the result at x4", header, rows)
+            pasted = quantise(pasted, truth.dtype)
+            rows[-1].append(_share(guided(low, pasted) - clean, pasted - truth.astype(float)))
+    heading("References: foreign objects", "The share of 36 pasted squares that reaches the result, at x4.")
+    table(["Square's side", *(f"Contrast {contrast}" for contrast in contrasts)], rows)
 
     rows = []
     for height in (4, 6, 8, 12, 16, 24):
@@ -132,11 +118,15 @@ def objects():
                 cv2.putText(
                     page[:200, :200], f"10{digit}5 27{digit}4 " * 6, (10, y), 0, size, 20, 1, cv2.LINE_AA
                 )
+        low, change = damaged(pages[0], scale), pages[1] - pages[0].astype(float)
+        results = guided(low, pages[1]), psyco.upscale(low, scale, model=MODEL).astype(float)
         rows.append(
-            [f"{height} px", f"{height / scale:g} px", f"{_leak(pages[0], pages[1], pages[0], scale):.0%}"]
+            [f"{height} px", f"{height / scale:g} px", *(_share(each - pages[0], change) for each in results)]
         )
-    header = ["Digits' height", "In the input", "Share of the change that reaches the result"]
-    table("Fine print whose 3s are 8s in the reference, at x4", header, rows)
+    heading(
+        "References: fine print", "How far the result's 3s move towards the 8s that the reference has, at x4."
+    )
+    table(["Digits' height", "In the input", "With that reference", "With none"], rows)
 
 
 def match():
@@ -147,7 +137,8 @@ def match():
         grid = np.dstack(np.meshgrid(np.arange(first.shape[1]), np.arange(len(first)))).astype(float)
         miss = project(found.homography, grid) - project(published / published[2, 2], grid)
         rows.append([f"{scene} 1 to 2", found.inliers, f"{np.linalg.norm(miss, axis=2).mean():.2f}"])
-    table("`match` against the published homographies", ["Pair", "Inliers", "Mean distance, px"], rows)
+    heading("`match` against the published homographies")
+    table(["Pair", "Inliers", "Mean distance, px"], rows)
 
 
 def _mosaic():
@@ -183,19 +174,17 @@ def memory():
     for many, name in enumerate(("One of 24 megapixels", "50 close-ups of 0.8 megapixels")):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             rows.append([name, *fresh.submit(_large_job, many).result()])
-    table(
-        "A 6000x4000 RGB result at x4", ["References", "Used", "Gain, dB", "Seconds", "Peak memory, GB"], rows
-    )
+    heading("References: large jobs", "A 6000x4000 RGB result at x4, each job in a new process.")
+    table(["References", "Used", "Gain, dB", "Seconds", "Peak memory, GB"], rows)
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("parts", nargs="*", default=["pairs", "objects", "match", "memory"])
-    parser.add_argument("--tuning", action="store_true", help="leave out the checking scenes")
-    options = parser.parse_args()
-    parts = {"pairs": lambda: pairs(options.tuning), "objects": objects, "match": match, "memory": memory}
-    for name in options.parts:
-        parts[name]()
+    full = wants_full("also blur and JPEG at x4, and the 24-megapixel jobs")
+    pairs(CONDITIONS if full else CONDITIONS[:3] + CONDITIONS[4:5])
+    objects()
+    match()
+    if full:
+        memory()
 
 
 if __name__ == "__main__":

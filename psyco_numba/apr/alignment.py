@@ -63,7 +63,7 @@ def _sample_band(job: Any, band: int, worker: int) -> None:
 
 
 def sample(dense: np.ndarray, flow: np.ndarray, threads: int | None) -> np.ndarray:
-    """`dense` at each moved input pixel, and its slopes in x and y for a step of one such pixel: `(3, h, w)`."""
+    """`dense` at each moved input pixel, and its slopes in x and y over one such pixel: `(3, h, w)`."""
     result = np.empty((3, *flow.shape[:2]), np.float32)
     run_bands(ceil(len(flow) / BAND_ROWS), bind(_sample_band, dense, flow, result), threads=threads)
     return result
@@ -90,7 +90,7 @@ def trust(residual: np.ndarray, inside: np.ndarray) -> np.ndarray:
 
 @lean
 def _solve_band(job: Any, band: int, worker: int) -> None:
-    """Overwrite `flow` with each window's least-squares answer, held near `prior` and to a step of a pixel."""
+    """Move `flow`, by a pixel at most, to each window's least-squares answer, held near `prior`."""
     (all_xx, all_xy, all_yy, all_x, all_y), prior, damping, flow = job[0]
     for y in range(band * BAND_ROWS, min((band + 1) * BAND_ROWS, len(flow))):
         for x in range(flow.shape[1]):

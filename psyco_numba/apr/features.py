@@ -35,13 +35,15 @@ def to_bytes(plane: np.ndarray) -> np.ndarray:
     return np.rint(np.clip((plane - darkest) / ((lightest - darkest) or 1), 0, 1) * 255).astype(np.uint8)
 
 
-def detect(grey: np.ndarray, most: int, *, keep_edges: bool = False, levels: int = 3) -> Features:
+def detect(
+    grey: np.ndarray, most: int, *, keep_edges: bool = False, levels: int = 3, contrast: float = 0.02
+) -> Features:
     """At most `most` features of a uint8 plane, large and strong ones first.
 
     `levels` is the number of scales in an octave. Lowe's detector drops responses along edges;
     the paper keeps them.
     """
-    sift = cv2.SIFT.create(0, levels, 0.02, 1e6 if keep_edges else 10, 1.6, enable_precise_upscale=True)
+    sift = cv2.SIFT.create(0, levels, contrast, 1e6 if keep_edges else 10, 1.6, enable_precise_upscale=True)
     keypoints, descriptors = sift.detectAndCompute(grey, None)
     table = np.array([(*key.pt, key.size, key.angle, key.response) for key in keypoints]).reshape(-1, 5)
     features = Features(

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from typing import NamedTuple
 
 import cv2
@@ -69,7 +70,8 @@ class Guide:
             return Service(0.0, BLANK)
         pairs = register(self._landmarks, Landmarks(overall, REFERENCE_DETAIL))
         del overall
-        served, reasons = np.zeros(self._image.shape, bool), []
+        served = np.zeros(self._image.shape, bool)
+        reasons: list[str] = []
         while pairs.match and len(reasons) < MOST_PLANES:
             reasons.append(self._take(reference, pairs.match, served))
             x, y = np.rint(pairs.ours.points).astype(int).T
@@ -97,20 +99,15 @@ class Guide:
 
         # Where references overlap, the one with the most detail that can be believed prevails.
         energy = local_mean(block_mean(first.change**2, self._scale), 2)
-        merit = (local_mean(first.confidence, 1) ** 2 * energy) ** 2 + 1e-20 * view.inside
+        merit = (local_mean(first.confidence, 1) ** 2 * energy) ** 4 + 1e-24 * view.inside
         self._merit[view.window] += merit
         share = on_fine_grid(merit / np.maximum(self._merit[view.window], 1e-30), self._scale)
         rows, columns = (slice(span.start * self._scale, span.stop * self._scale) for span in view.window)
-        change: np.ndarray | None = first.change
-        del first
-        for total in self.changes[:, rows, columns]:
-            if change is None:
-                break
+        changes = chain([first.change], (detail.change for detail in details))
+        for total, change in zip(self.changes[:, rows, columns], changes, strict=False):
             change -= total
             change *= share
             total += change
-            del change
-            change = next((detail.change for detail in details), None)
         return ""
 
     def _details(self, view: View, reference: Photograph) -> Iterator[Detail]:
@@ -120,12 +117,12 @@ class Guide:
         aligned = view.align(low)
         if image.rgb or image.count == 1:
             brightness = self._extractor.extract(low, aligned, self._steps)
-            most = brightness.confidence
             yield brightness
-            del brightness
             for index in (1, 2) if image.rgb and reference.rgb else ():
                 aligned = aligned._replace(plane=view.warp(index))
-                yield self._chroma_extractor.extract(image.plane(index, window), aligned, most=most)
+                yield self._chroma_extractor.extract(
+                    image.plane(index, window), aligned, most=brightness.confidence
+                )
             return
         matching = reference.count == image.count and not reference.rgb
         for index in range(image.count):

@@ -12,7 +12,7 @@ from psyco_numba.runtime.driver import worker_count
 
 @contextmanager
 def library_threads(threads: int | None) -> Iterator[None]:
-    """Limit both for the length of the block. Their settings are global, so they are left alone if they can be."""
+    """Limit both within the block. Their settings are global, so they are touched only if need be."""
     workers, before = worker_count(threads), cv2.getNumThreads()
     if workers >= available_cores():
         yield

@@ -49,7 +49,8 @@ def _surprise(error: np.ndarray, signal: np.ndarray, inside: np.ndarray) -> np.n
     noise = typical(error, inside * (signal <= middle))
     rate = typical(error / (signal + TINY), inside * (signal > middle))
     excess = error / (noise + rate * signal + 1e-3)
-    return excess * np.exp(-2.5 * local_mean(np.log(excess.clip(1, 100)), 8))
+    # Capped, so that a line of foreign writing does not excuse itself.
+    return excess * np.exp(-2.5 * local_mean(np.log(excess.clip(1, 4)), 8))
 
 
 def verify(low: np.ndarray, seen: np.ndarray, inside: np.ndarray, threads: int | None) -> Verdict:

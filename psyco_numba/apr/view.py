@@ -36,7 +36,7 @@ def zoom_of(match: Match) -> float:
 
 
 def _bounds(points: np.ndarray, margin: float, shape: tuple[int, int]) -> Window:
-    """The part of an image round `points`, from a JPEG block's corner; all of it if one is past the horizon."""
+    """The part of an image round `points`, from a JPEG block's corner; all if one is past the horizon."""
     if np.isnan(points).any():
         return slice(0, shape[0]), slice(0, shape[1])
     (left, top), (right, bottom) = points.min(axis=0) - margin, points.max(axis=0) + margin
@@ -74,7 +74,7 @@ class View:
         height, width = self._reference.shape
         shown = (x >= 0) & (x < width) & (y >= 0) & (y < height)
         shown[shown] = self._reference.valid[y[shown], x[shown]]
-        return (cv2.erode(shown.astype(np.uint8), np.ones((3, 3), np.uint8)) & self._valid).astype(np.float32)
+        return (cv2.erode(shown.astype(np.uint8), np.ones((3, 3), np.uint8)) * self._valid).astype(np.float32)
 
     def _warper(self, index: int | None) -> Callable[[], np.ndarray]:
         """A function that warps a plane of the reference, or its overall plane, by the latest flow."""

@@ -109,7 +109,7 @@ def warp(
     `flow` is `(h, w, 2)` on a coarser grid over the result, in that grid's pixels.
     """
     result = np.empty(size, np.float32)
-    source = np.require(source, np.float32, "CW")
+    source = np.require(source, np.float32, ["C", "W"])
     step = bind(
         _warp_band, source, np.array(homography, np.float64), flow, kernel_table(interpolation), result
     )

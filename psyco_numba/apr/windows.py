@@ -24,7 +24,7 @@ def high_pass(plane: np.ndarray, sigma: float) -> np.ndarray:
 
 
 def local_gain(target: np.ndarray, guide: np.ndarray, weights: np.ndarray, sigma: float) -> np.ndarray:
-    """The factor that best turns `guide` into `target` in each window, or the overall one where it is flat."""
+    """The factor that best turns `guide` into `target` in each window, or overall where that is flat."""
     product, energy = weights * target * guide, weights * guide * guide
     prior = 0.02
     return (local_mean(product, sigma) + prior * product.mean()) / (

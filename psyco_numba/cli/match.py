@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from psyco_numba.cli.console import announce_compiling, fail
+from psyco_numba.cli.console import announce_compiling, check_output
 from psyco_numba.cli.options import Json, Overwrite, Threads
 
 
@@ -27,12 +27,9 @@ def match(
     """
     from psyco_numba import io
     from psyco_numba.pipeline import references
-    from psyco_numba.runtime.files import check_writable
 
     if output:
-        if output.exists() and any(each.exists() and output.samefile(each) for each in (image, reference)):
-            fail(f"{output} is an input: choose another name", 2)
-        check_writable(output, overwrite)
+        check_output(output, [image, reference], overwrite)
     first, second = io.read_image(image).pixels, io.read_image(reference).pixels
     found = references.match(first, second, threads=threads)
     if output:

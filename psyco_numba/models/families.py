@@ -11,6 +11,9 @@ MODULES = {
     "bicubic": "psyco_numba.imaging.bicubic",
     "anchored": "psyco_numba.anchored",
     "cascade": "psyco_numba.cascade",
+    "es": "psyco_numba.apr.es",
+    "nlm": "psyco_numba.apr.nlm",
+    "sc": "psyco_numba.apr.sc",
 }
 
 

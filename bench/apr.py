@@ -1,0 +1,116 @@
+"""The APR paper's Table I at x3, and with --full its own steps and its Figs. 2 and 3."""
+
+import time
+
+import numpy as np
+from matplotlib.figure import Figure
+
+import psyco_numba as psyco
+from bench.images import as_luma, test_set
+from bench.report import heading, machine, save_figure, table, wants_full
+from psyco_numba.evaluation import quantise, without_border
+from psyco_numba.imaging.metrics import psnr, ssim
+from psyco_numba.imaging.resample import crop_to_multiple, enlarge, reduce
+from psyco_numba.models.families import family_module
+
+SCALE = 3
+NAMES = ("es", "nlm", "sc")
+TILE_COUNTS = (2, 7, 28, 112)
+
+
+def truths(name, every=1):
+    return [crop_to_multiple(as_luma(image), SCALE) for image in test_set(name, every).values()]
+
+
+def method_of(model, **arrays):
+    """The method itself, which also tells the share of patches that APR served."""
+    return family_module(model.family).load({**model.arrays, **arrays}, SCALE)
+
+
+def measure(images, run):
+    """Mean PSNR, SSIM, share served and seconds, then the most seconds, by `psyco evaluate`'s protocol."""
+    rows = []
+    run(reduce(images[0][:150, :150], SCALE))  # loads kernels, and indexes the examples of `es`
+    for truth in images:
+        low = reduce(truth, SCALE)
+        start = time.perf_counter()
+        plane, served = run(low)
+        seconds = time.perf_counter() - start
+        pair = without_border(truth, SCALE), without_border(quantise(plane, truth.dtype), SCALE)
+        rows.append((psnr(*pair), ssim(*pair), served, seconds))
+    return np.append(np.mean(rows, axis=0), np.max(rows, axis=0)[-1])
+
+
+def runner(method, apr):
+    return lambda low: method.run(low, apr=apr)
+
+
+def rows_of_table(images, paper_steps):
+    def row(name, score, plain=None):
+        gains = ["", "", ""]
+        if plain is not None:
+            gains = [f"{score[0] - plain[0]:+.2f}", f"{score[1] - plain[1]:+.4f}", f"{score[2]:.0%}"]
+        return [name, f"{score[0]:.2f}", f"{score[1]:.4f}", *gains, f"{score[3]:.2f}", f"{score[4]:.2f}"]
+
+    yield row("bicubic", measure(images, lambda low: (enlarge(low, SCALE), 0)))
+    for name in NAMES:
+        model = psyco.load_model(name, SCALE)
+        method = method_of(model)
+        plain = measure(images, runner(method, False))
+        yield row(f"`{name}`", plain)
+        yield row(f"`{name}` + APR", measure(images, runner(method, True)), plain)
+        if paper_steps:
+            score = measure(images, runner(method_of(model, paper_steps=True), True))
+            yield row(f"`{name}` + APR, the paper's steps", score, plain)
+
+
+def figures(images):
+    model, scores, pixels = psyco.load_model("es"), [], []
+    for count in TILE_COUNTS:
+        tiles = model.arrays["tiles"][:count]
+        method, start = method_of(model, tiles=tiles), time.perf_counter()
+        method.run(np.zeros((8, 8), np.float32), apr=False)
+        indexing = time.perf_counter() - start
+        scores.append([[*measure(images, runner(method, apr)), indexing] for apr in (False, True)])
+        pixels.append(tiles.size / 1e6)
+    scores = np.array(scores)
+    heading("APR: `es` against the size of its training set", "Set14 at x3; without APR / with it.")
+    columns = {0: ("PSNR, dB", 2), 1: ("SSIM", 4), 3: ("Seconds an image", 2)}
+    rows = (
+        [f"{size:.2f}", *(f"{a[i]:.{n}f} / {b[i]:.{n}f}" for i, (_, n) in columns.items()), f"{a[5]:.2f}"]
+        for size, (a, b) in zip(pixels, scores, strict=True)
+    )
+    table(["Megapixels", *(title for title, _ in columns.values()), "Seconds to index"], rows)
+    figure = Figure(figsize=(10, 3.2), layout="constrained")
+    for axes, (column, (title, _)) in zip(figure.subplots(1, 3), columns.items(), strict=True):
+        axes.semilogx(pixels, scores[..., column], "o-", label=["es", "es + APR"])
+        axes.set(xlabel="Training megapixels", title=title)
+        axes.grid(alpha=0.3)
+    axes.semilogx(pixels, scores[:, 0, 5], "o--", label="indexing, once")
+    axes.set_ylim(0)
+    axes.legend()
+    save_figure(figure, "apr-training-size.png")
+
+
+def main():
+    full = wants_full("also ten Urban100 images, the paper's own steps, and Figs. 2 and 3")
+    sets = {"Set14": truths("Set14")} | ({"every tenth Urban100": truths("Urban100", 10)} if full else {})
+    for name, images in sets.items():
+        heading(f"APR: {name} at x3", f"{machine()}.")
+        header = [
+            "Method",
+            "PSNR",
+            "SSIM",
+            "Gain, dB",
+            "Gain, SSIM",
+            "Served",
+            "Mean seconds",
+            "Most seconds",
+        ]
+        table(header, rows_of_table(images, full and name == "Set14"))
+    if full:
+        figures(sets["Set14"])
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,98 @@
+"""Eq. 11 solved directly: the affine map under which an example best explains the pixels round a keypoint."""
+
+from typing import Any
+
+import numpy as np
+
+from psyco_numba.apr.sources import Matches, Pyramids
+from psyco_numba.runtime.driver import bind, run_bands, worker_count
+from psyco_numba.runtime.jit import lean, routine
+
+REACH = 5  # input pixels
+STEPS = 3
+DAMPING = 0.02
+MATCHES_PER_BAND = 32
+UNKNOWNS = 8
+GAIN, OFFSET, INPUT = 6, 7, 8  # the rows and columns that follow the map's six
+
+
+@routine
+def _solve(system: np.ndarray) -> None:
+    """Gauss and Jordan on a positive definite `(n, n + 1)` system. The last column becomes the answer."""
+    for pivot in range(UNKNOWNS):
+        inverse = 1 / system[pivot, pivot]
+        for column in range(UNKNOWNS + 1):
+            system[pivot, column] *= inverse
+        for row in range(UNKNOWNS):
+            factor = system[row, pivot] if row != pivot else 0
+            for column in range(UNKNOWNS + 1):
+                system[row, column] -= factor * system[pivot, column]
+
+
+@routine
+def _gather(
+    source: np.ndarray, m: np.ndarray, low: np.ndarray, centre: np.ndarray, scale: int, system: np.ndarray
+) -> None:
+    """Overwrite the top of `system` with the normal equations at map `m`; the input's pixels come last."""
+    terms = system[UNKNOWNS + 1]
+    system[:] = 0
+    for y in range(max(-REACH, -centre[1]), min(REACH + 1, low.shape[0] - centre[1])):
+        for x in range(max(-REACH, -centre[0]), min(REACH + 1, low.shape[1] - centre[0])):
+            u = min(max((m[0, 0] * x + m[0, 1] * y) * scale + m[0, 2], 0), source.shape[1] - 1)
+            v = min(max((m[1, 0] * x + m[1, 1] * y) * scale + m[1, 2], 0), source.shape[0] - 1)
+            left, top = int(u), int(v)
+            right, bottom = min(left + 1, source.shape[1] - 1), min(top + 1, source.shape[0] - 1)
+            a, b, c, d = source[top, left], source[top, right], source[bottom, left], source[bottom, right]
+            upper, lower = a + (u - left) * (b - a), c + (u - left) * (d - c)
+            weight = 1 - (x * x + y * y) / (2 * REACH * REACH)
+            slope_u, slope_v = weight * (b - a + (v - top) * (d - c - b + a)), weight * (lower - upper)
+            terms[0], terms[1], terms[2] = slope_u * x, slope_u * y, slope_u
+            terms[3], terms[4], terms[5] = slope_v * x, slope_v * y, slope_v
+            terms[GAIN], terms[OFFSET] = weight * (upper + (v - top) * (lower - upper)), weight
+            terms[INPUT] = weight * low[centre[1] + y, centre[0] + x]
+            for row in range(UNKNOWNS + 1):
+                for column in range(UNKNOWNS + 1):
+                    system[row, column] += terms[row] * terms[column]
+
+
+@lean
+def _refine_band(job: Any, band: int, worker: int) -> None:
+    reduced, entries, maps, low, centres, scale, errors, scratch = job[0]
+    system = scratch[worker]
+    for match in range(band * MATCHES_PER_BAND, min((band + 1) * MATCHES_PER_BAND, len(maps))):
+        start, height, width = entries[match]
+        source, m = reduced[start : start + height * width].reshape(height, width), maps[match]
+        _gather(source, m, low, centres[match], scale, system)
+        for _ in range(STEPS):
+            for row in range(3):  # along an edge, the pixels leave the map free
+                damping = DAMPING * (system[row, row] + system[row + 3, row + 3]) + 1e-6
+                system[row, row] += damping
+                system[row + 3, row + 3] += damping
+            system[GAIN, GAIN] += 1e-3
+            _solve(system)
+            gain = system[GAIN, INPUT] if abs(system[GAIN, INPUT]) > 1e-6 else 1e-6
+            for axis in range(2):
+                m[axis, 0] += min(max(system[3 * axis, INPUT] / gain / scale, -0.15), 0.15)
+                m[axis, 1] += min(max(system[3 * axis + 1, INPUT] / gain / scale, -0.15), 0.15)
+                m[axis, 2] += min(max(system[3 * axis + 2, INPUT] / gain, -scale), scale)
+            _gather(source, m, low, centres[match], scale, system)
+        theirs, ours = system[GAIN, OFFSET], system[INPUT, OFFSET]
+        shared = system[GAIN, INPUT] - theirs * ours / system[OFFSET, OFFSET]
+        their_energy = system[GAIN, GAIN] - theirs * theirs / system[OFFSET, OFFSET] + 1
+        our_energy = system[INPUT, INPUT] - ours * ours / system[OFFSET, OFFSET] + 1
+        errors[match] = 1 - shared * shared / (their_energy * our_energy)
+
+
+def refine(
+    pyramids: Pyramids, matches: Matches, low: np.ndarray, scale: int, threads: int | None
+) -> np.ndarray:
+    """Improve the affine maps of `matches` in place, by Gauss and Newton's method.
+
+    Returns the share of the variance round each keypoint that its example then leaves unexplained.
+    """
+    errors = np.empty(len(matches.maps))
+    scratch = np.empty((worker_count(threads), 2 * UNKNOWNS, UNKNOWNS + 1))
+    examples = pyramids.reduced, matches.entries, matches.maps
+    step = bind(_refine_band, *examples, low, matches.centres, scale, errors, scratch)
+    run_bands(-(-len(errors) // MATCHES_PER_BAND), step, threads=threads)
+    return errors
