@@ -50,7 +50,12 @@ def train(
         list[str] | None,
         Option("--no-symmetry", metavar="AXIS", help=f"PSyCo: do not fold {', '.join(_AXES)}. Repeatable."),
     ] = None,
-    apr: Annotated[bool, Option("--apr", help="sc: add warped patches to the training pool.")] = False,
+    apr: Annotated[
+        bool | None, Option("--apr/--no-apr", help="sc: also learn from warped patches, for upscale --apr.")
+    ] = None,
+    paper_steps: Annotated[
+        bool, Option("--paper-steps", help="es, nlm and sc: align patches exactly as the APR paper does.")
+    ] = False,
     threads: options.Threads = None,
     overwrite: options.Overwrite = False,
 ) -> None:
@@ -70,7 +75,8 @@ def train(
         "neighbourhood": neighbourhood,
         "regularisation": regularisation,
         "symmetries": [axis for axis in _AXES if axis not in unfolded] if unfolded else None,
-        "apr": apr or None,
+        "apr": apr,
+        "paper_steps": paper_steps or None,
     }
     from psyco_numba import training
     from psyco_numba.runtime.files import check_writable
