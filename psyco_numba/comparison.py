@@ -12,7 +12,7 @@ from psyco_numba.errors import InputError
 from psyco_numba.pipeline import plan
 from psyco_numba.pipeline.checks import Layout, check_count, check_image, resolve_channels
 from psyco_numba.pipeline.holes import opaque_value
-from psyco_numba.pipeline.planning import ModelChoice, common_scale
+from psyco_numba.pipeline.planning import ModelChoice, apr_for_each, common_scale
 
 MODELS = ("bicubic", "photo", "best")
 MOST_PANEL_SIDE = 2048
@@ -47,8 +47,6 @@ def compare(
     scale = common_scale(models, scale)
     check_count("the side", side)
     plans = [plan(pixels.shape, scale, model=model) for model in models]
-    if apr and all(each.halo is not None for each in plans):
-        raise InputError("APR works with es, nlm and sc: name one of them")
     window = _window(pixels, centre, side)
     if max(span.stop - span.start for span in window) * scale > MOST_PANEL_SIDE:
         raise InputError(
@@ -56,8 +54,7 @@ def compare(
         )
     rows, cols = (slice(span.start * scale, span.stop * scale) for span in window)
     panels = [("input", pixels[window].repeat(scale, 0).repeat(scale, 1))]
-    for each in plans:
-        affine = apr and each.halo is None
+    for each, affine in zip(plans, apr_for_each(models, apr), strict=True):
         result = each.upscale_region(
             pixels, rows, cols, channels=channels, nodata=nodata, apr=affine, threads=threads
         )

@@ -79,6 +79,12 @@ def test_declared_nodata_is_not_scored_as_pixels(photo, tmp_path):
         psyco.evaluate(tmp_path)
 
 
+def test_apr_goes_to_the_models_that_take_it(psyco_cli, photo, tmp_path):
+    Image.fromarray(photo[80:128, 80:128]).save(tmp_path / "face.png")
+    assert psyco_cli("evaluate", tmp_path, "-s", 3, "-m", "bicubic", "-m", "nlm", "--apr").status == 0
+    assert "name one of them" in psyco_cli("evaluate", tmp_path, "--apr").err
+
+
 def test_a_model_file_sets_the_scale(psyco_cli, root, tmp_path):
     psyco.load_model("fast", 3).save(tmp_path / "mine.npz")
     run = psyco_cli(

@@ -71,7 +71,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         with _quiet_codecs():
             return app(parsed, prog_name="psyco", standalone_mode=False) or 0
     except typer.TyperException as error:
-        report_error(f"{error.format_message()} See '{' '.join(['psyco', *chosen])} --help'.")
+        report_error(f"{error.format_message().rstrip('.')} (see '{' '.join(['psyco', *chosen])} --help')")
         return error.exit_code
     except (PsycoError, OSError) as error:
         report_error(error)

@@ -37,7 +37,7 @@ def evaluate(
     Without --model, photo is scored.
     """
     from psyco_numba import evaluation
-    from psyco_numba.pipeline.planning import common_scale
+    from psyco_numba.pipeline.planning import apr_for_each, common_scale
 
     announce_compiling()
     names = list(dict.fromkeys(models or [DEFAULT]))
@@ -49,9 +49,9 @@ def evaluate(
         def show(share: float, image: str) -> None:
             bar.update(task, completed=len(results) + share, description=plain(Path(image).name))
 
-        for name in names:
+        for name, affine in zip(names, apr_for_each(names, apr), strict=True):
             results[name] = evaluation.evaluate(
-                folders, scale, model=name, protocol=protocol, apr=apr, threads=threads, progress=show
+                folders, scale, model=name, protocol=protocol, apr=affine, threads=threads, progress=show
             )
     if as_json:
         entries = [

@@ -148,6 +148,14 @@ def common_scale(models: Iterable[ModelChoice], scale: int | None) -> int:
     return own if scale is None else int(scale)
 
 
+def apr_for_each(models: Iterable[ModelChoice], apr: bool) -> list[bool]:
+    """Which of several `models` get APR: those that can take it, of which there must be one."""
+    takers = [apr and load_model(model).halo is None for model in models]
+    if apr and not any(takers):
+        raise InputError("APR works with es, nlm and sc: name one of them")
+    return takers
+
+
 def _scaled(before: Size, scale: object) -> Size:
     if not isinstance(scale, int | Real) or not 1 < float(scale) <= MAX_SIDE:
         raise InputError(f"the scale is {scale!r}: expected a number above 1 and at most {MAX_SIDE:,}")

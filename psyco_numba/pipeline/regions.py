@@ -74,7 +74,7 @@ def _upscale_tile(
     window, *inputs = zip(
         *(axis.spans(side, holes=holes) for axis, side in zip(axes, tile, strict=True)), strict=True
     )
-    source = pixels = np.require(_crop(block, origin, window), requirements="CW")
+    source = pixels = np.require(_crop(block, origin, window), requirements=("C", "W"))
     origin = source_origin = window[0].start, window[1].start
     if holes:
         radii = axes[0].fill_radius, axes[1].fill_radius
