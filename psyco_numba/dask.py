@@ -40,7 +40,7 @@ def upscale(
     chunks, each the enlargement of about one input chunk, with all its channels. `threads` is for each
     task. Raises `InputError` for a method that reads the whole image: `es`, `nlm`, `sc` and APR.
     """
-    array = (
+    array: Any = (
         image
         if isinstance(image, da.Array)
         else da.asarray(image, chunks=getattr(image, "chunks", None) or "auto")

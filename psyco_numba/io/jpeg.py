@@ -4,12 +4,10 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
-from io import BytesIO
 from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
-from PIL.JpegImagePlugin import JpegImageFile
 
 from psyco_numba.errors import InputError
 from psyco_numba.io import exif
@@ -40,19 +38,16 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     check_pixels(height, width, max_pixels)
     # libjpeg makes up whatever is missing. Huffman coding takes at least a bit for each 8x8 block.
     too_short = process < _FIRST_ARITHMETIC and height * width > 8 * 64 * (len(data) - position)
-    if too_short or (bits != 8 and data.find(_END, position) < 0):
+    if too_short or data.find(_END, position) < 0:
         raise EOFError
     if samples not in (1, 3, 4) or not 8 <= bits <= 16:
         raise InputError(f"a JPEG with {samples} components of {bits} bits is not supported")
 
     def decode() -> np.ndarray:
-        if bits > 8:
-            return imagecodecs.jpeg8_decode(data)
-        # Unlike imagecodecs, Pillow notices a file that is cut short. It gets no metadata to stumble on.
-        coding = [_segment(*each) for each in segments if each[0] <= _APP0 or each[1].startswith(b"Adobe")]
-        image = JpegImageFile(BytesIO(b"".join([_START, *coding, data[position:]])))
-        image.decodermaxblock = len(data)  # libjpeg cannot pause in the middle of arithmetic coding
-        return np.asarray(image)
+        # Not by Pillow, which refuses the 200 megapixels of a phone and copies the rest twice.
+        if samples == 4:  # stored inverted, as Adobe's programs have it
+            return (2**bits - 1) - imagecodecs.jpeg8_decode(data, outcolorspace="CMYK")
+        return imagecodecs.jpeg8_decode(data)
 
     page = Page.plain((height, width, samples), np.uint8 if bits == 8 else np.uint16, decode)
     page = replace(page, packed_bits=bits if bits % 8 else None, metadata=_metadata(segments))

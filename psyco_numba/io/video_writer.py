@@ -107,10 +107,14 @@ def _choose_encoder(clip: Clip, format: Format, encoding: Encoding) -> tuple[str
 
 
 @contextmanager
-def _encoding() -> Iterator[None]:
+def _encoding(file: BinaryIO) -> Iterator[None]:
     try:
         yield
     except av.FFmpegError as error:
+        # PyAV can hide the error of a full disk, which one more byte brings out.
+        file.seek(0, os.SEEK_END)
+        file.write(b"\0")
+        file.flush()
         raise PsycoError(f"cannot encode the video: {error.strerror}") from error
 
 
@@ -120,7 +124,7 @@ def write(clip: Clip, format: Format, file: BinaryIO, encoding: Encoding, *, str
     tags = _tags(clip.origin.container, strip) if clip.origin else {}
     # Apple's keys, such as where and with what a clip was shot, need their own kind of box.
     options = {"movflags": "use_metadata_tags"} if boxed and any("." in key for key in tags) else {}
-    with _encoding(), av.open(file, "w", _MUXERS.get(format.name, format.name), options) as container:
+    with _encoding(file), av.open(file, "w", _MUXERS.get(format.name, format.name), options) as container:
         container.metadata.update(tags)
         if encoding.stamp and format.name in _MATROSKAS:  # FFmpeg warns of filler after their end
             container.metadata["encoding_tool"] = encoding.stamp.decode()

@@ -46,7 +46,7 @@ def upscale_files(
         places,
         None if output is None else as_place(output),
         options,
-        folder=isinstance(output, str) and output.endswith(("/", os.sep)),
+        folder=naming.ends_as_folder(output),
         recursive=recursive,
     )
     meter = _Meter(tasks, progress)

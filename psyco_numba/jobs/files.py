@@ -102,7 +102,7 @@ def upscale_file(
         threads=threads,
     )
     start, end = as_place(source), None if destination is None else as_place(destination)
-    if end is None or (isinstance(end, Path) and end.is_dir()):
+    if end is None or (isinstance(end, Path) and (end.is_dir() or naming.ends_as_folder(destination))):
         if not isinstance(start, Path):
             raise UsageError("a stream has no name: give a destination file")
         end = (end or start.parent) / naming.default_name(start, options, "" if end else options.tag)

@@ -43,12 +43,13 @@ def prepare(
     def done(index: int, share: float) -> None:
         pace.progress((index + share) / len(sources))
 
-    with decoding("metadata"):
-        if options.references:
-            from psyco_numba.jobs.guided import guided  # loads OpenCV
+    if options.references:
+        from psyco_numba.jobs.guided import guided  # loads OpenCV
 
-            if len(sources) > 1:
-                raise InputError("references need a single image, not an animation or several pages")
+        if len(sources) > 1:
+            raise InputError("references need a single image, not an animation or several pages")
+    with decoding("tag"):  # resizing a page reads its georeferencing and descriptions
+        if options.references:
             pages = [guided(sources[0], plans[0], references, options, pace, coverage)]
         else:
             pages = [

@@ -57,6 +57,11 @@ def _split(path: Path) -> tuple[str, str]:
     return path.name.removesuffix(suffix), suffix
 
 
+def ends_as_folder(name: object) -> bool:
+    """Whether a name ends with a slash, which `Path` would drop."""
+    return isinstance(name, str) and name.endswith(("/", os.sep))
+
+
 def check_file_name(destination: Path, options: Options) -> None:
     """Refuse the name of an output file unless it agrees with the format asked for, or names one."""
     named = formats.by_suffix(destination.suffix)

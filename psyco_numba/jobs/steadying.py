@@ -62,8 +62,10 @@ def _is_still(plane: np.ndarray, before: np.ndarray, top: int, left: int, loudes
             down_norm += slope_down * slope_down
             across_norm += slope_across * slope_across
         count += stop - start
-    explained = float(down) ** 2 / max(down_norm, 1) + float(across) ** 2 / max(across_norm, 1)
-    return energy < count * loudest * loudest and explained < _MOTION * energy
+    explained = float(down) ** 2 / max(float(down_norm), 1.0) + float(across) ** 2 / max(
+        float(across_norm), 1.0
+    )
+    return bool(energy < count * loudest * loudest and explained < _MOTION * energy)
 
 
 @lean

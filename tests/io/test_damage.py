@@ -102,3 +102,10 @@ def test_the_limit_can_be_changed(crop, kind):
     with pytest.raises(InputError, match="limit of 383"):
         read_image(sample(kind, crop), max_pixels=16 * 24 - 1)
     assert read_image(sample(kind, crop), max_pixels=2 * 16 * 24).pixels.size == 16 * 24 * 3
+
+
+@pytest.mark.parametrize("kind", ["PNG", "JPEG", "BMP", "TIFF"])
+def test_pillows_smaller_limit_does_not_apply(crop, monkeypatch, kind):
+    data = sample(kind, crop)
+    monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
+    assert read_image(data).pixels.size == 16 * 24 * 3

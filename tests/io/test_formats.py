@@ -81,6 +81,13 @@ def test_ten_and_twelve_bits_stay_so(tmp_path, enlarge, crop, suffix, bits):
     np.testing.assert_array_equal(result, np.rint(wanted * (65535 / white)))
 
 
+@pytest.mark.parametrize("options", [{"subsampling": 2}, {"progressive": True}, {"keep_rgb": True}])
+def test_jpeg_is_decoded_as_pillow_does(tmp_path, crop, options):
+    Image.fromarray(crop).save(tmp_path / "a.jpg", **options)
+    with Image.open(tmp_path / "a.jpg") as image:
+        np.testing.assert_array_equal(read_image(tmp_path / "a.jpg").pixels, image)
+
+
 def test_a_lossless_jpeg_stays_so(tmp_path, enlarge, crop):
     data = imagecodecs.jpeg8_encode(crop, lossless=True, colorspace="RGB", outcolorspace="RGB")
     (tmp_path / "a.jpg").write_bytes(data)

@@ -326,6 +326,7 @@ def test_the_library_reports_and_raises(album):
     report = psyco_numba.upscale_file("in/a.png", scale=3, model="bicubic")
     assert (report.destination, report.status, report.size) == (Path("in/a_x3.png"), "written", (60, 90))
     assert psyco_numba.upscale_file("in/a.png", scale=3, model="bicubic").status == "skipped"
+    assert psyco_numba.upscale_file("in/a.png", "new/", model="bicubic").destination == Path("new/a.png")
     with pytest.raises(ValueError, match=r"a\.png: conflict"):
         psyco_numba.upscale_file("in/a.png", "in/a_x3.png", model="bicubic")
     with pytest.raises(psyco_numba.PsycoError, match="arrays go to upscale"):
