@@ -2,6 +2,7 @@
 
 import heapq
 import time
+import timeit
 from collections.abc import Callable, Iterator
 from functools import partial
 from unittest import mock
@@ -12,7 +13,7 @@ import numpy as np
 import psyco_numba as psyco
 from bench.images import frame, mosaic, variant
 from bench.report import heading, milliseconds, table, verdict
-from bench.timing import interleaved, least_time
+from bench.timing import interleaved
 from psyco_numba.runtime import driver
 
 CORES, TWO_THREAD_TARGET = 64, 1.7
@@ -64,7 +65,7 @@ def two_threads() -> Iterator[list[str]]:
 def many_cores() -> Iterator[list[str]]:
     for model, scale, size, channels in CASES:
         call = partial(psyco.upscale, variant(mosaic(*size), channels, "uint8"), scale, model=model)
-        one = least_time(partial(call, threads=1), rounds=2)
+        one = min(timeit.repeat(partial(call, threads=1), timer=time.thread_time, repeat=2, number=1))
         serial, parallel = np.min([simulate(call) for _ in range(3)], axis=0)
         case = f"`{model}` x{scale}, {size[1]}x{size[0]} {channels}"
         yield [

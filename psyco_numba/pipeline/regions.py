@@ -13,8 +13,8 @@ from psyco_numba.pipeline.checks import Layout
 from psyco_numba.pipeline.geometry import Axis, Size
 from psyco_numba.pipeline.holes import fill_holes, has_missing
 
-_TILE_BYTES = 40 * 2**20  # of the last model's output; a few such arrays are alive at once
-_MIN_TILE_SIDE = 64
+_TILE_BYTES = 40 * 2**20  # for the last model's output and its resize
+_MIN_TILE_PIXELS = 48 * 48
 
 
 class Settings(NamedTuple):
@@ -44,19 +44,21 @@ def upscale_tiles(
 
 
 def _cut(axes: tuple[Axis, Axis], region: tuple[range, range], block: np.ndarray) -> list[list[range]]:
-    """Each side of `region` in even pieces, for tiles about as near to square as it allows."""
+    """Each side of `region` in even pieces. Tiles are few and wide, since each has a serial start."""
     if axes[0].whole:
         return [[side] for side in region]
     overshoot = axes[0].enlarged * axes[1].enlarged / (axes[0].after * axes[1].after)
-    itemsize = block.itemsize if overshoot == 1 else max(block.itemsize, 4)
-    area = _TILE_BYTES / (overshoot * itemsize * block.shape[2])
-    pieces = []
-    for side, other in (region, region[::-1]):
-        longest = max(area / min(len(other), math.sqrt(area)), _MIN_TILE_SIDE)
-        count = math.ceil(len(side) / longest)
-        edges = (side.start + len(side) * index // count for index in range(count + 1))
-        pieces.append([range(*ends) for ends in pairwise(edges)])
-    return pieces
+    resized = 0 if overshoot == 1 else max(block.itemsize, 4)
+    area = max(_TILE_BYTES / ((overshoot * block.itemsize + resized) * block.shape[2]), _MIN_TILE_PIXELS)
+    height, width = map(len, region)
+    across = math.ceil(width / max(area / height, 2 * math.sqrt(area)))
+    down = math.ceil(height * width / across / area)
+    return [_split(region[0], down), _split(region[1], across)]
+
+
+def _split(side: range, count: int) -> list[range]:
+    edges = (side.start + len(side) * index // count for index in range(count + 1))
+    return [range(*ends) for ends in pairwise(edges)]
 
 
 def _upscale_tile(
@@ -74,9 +76,10 @@ def _upscale_tile(
     window, *inputs = zip(
         *(axis.spans(side, holes=holes) for axis, side in zip(axes, tile, strict=True)), strict=True
     )
-    source = pixels = np.require(_crop(block, origin, window), requirements=("C", "W"))
+    source = pixels = _crop(block, origin, window)
     origin = source_origin = window[0].start, window[1].start
     if holes:
+        source = np.require(source, requirements=("C", "W"))
         radii = axes[0].fill_radius, axes[1].fill_radius
         pixels = fill_holes(
             source, radii, alpha=alpha, missing=missing, nodata=settings.nodata, threads=settings.threads
