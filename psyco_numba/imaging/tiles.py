@@ -18,7 +18,9 @@ _TILE_PIXELS = 66_000  # a smaller tile spends more on its halo, and a larger on
 _OWN_NUMBERS, _ALL_NUMBERS = 2_000_000, 36_000_000  # in the canvas of one worker, and of all
 _SMALLEST_SHARE = 1500  # pixels that repay waking another thread
 
-_latest = threading.local()  # this thread's last canvas and steps, which video and batches use again
+_KEPT, _KEPT_NUMBERS = 16, 4_000_000  # canvases that a thread keeps beside its latest, and their size in all
+
+_recent = threading.local()  # canvases with their steps, which frames, batches and servers use again
 
 
 @runtime_checkable
@@ -49,29 +51,37 @@ def _tile_size(height: int, width: int, planes: int, workers: int) -> tuple[int,
     return -(-height // down), -(-width // across)
 
 
+def _steps(method: LocalMethod, canvas: Canvas, channels: int, rgb: bool) -> list[list[Step]]:
+    """For each channel, the steps that follow its reading."""
+    phases = method.scale**2
+    targets = [method.planes + channel * phases for channel in range(channels)]
+    steps = [
+        [bicubic(canvas, method.scale, target)] if rgb and channel in (0, 2) else method.steps(canvas, target)
+        for channel, target in enumerate(targets)
+    ]
+    if rgb:
+        steps[2].append(restore_rgb(canvas, method.planes, phases))
+    return steps
+
+
 def _prepare(
     method: LocalMethod, shape: tuple[int, ...], rgb: bool, workers: int
 ) -> tuple[Canvas, list[list[Step]]]:
-    """A canvas, and for each channel the steps that follow its reading."""
-    key = method, shape, rgb, workers
-    if getattr(_latest, "key", None) != key:
-        phases = method.scale**2
-        planes = method.planes + shape[2] * phases
-        height, width = _tile_size(shape[0], shape[1], planes, workers)
-        tiles = -(-shape[0] // height) * -(-shape[1] // width)
+    """A canvas and its `_steps`. Making them takes longer than upscaling a small image."""
+    planes = method.planes + shape[2] * method.scale**2
+    height, width = _tile_size(shape[0], shape[1], planes, workers)
+    workers = min(workers, -(-shape[0] // height) * -(-shape[1] // width))
+    kept: dict[Any, Any] = vars(_recent)
+    key = (method, height, width, shape[2], rgb, workers)
+    prepared = kept.pop(key, None)
+    if prepared is None:
+        while len(kept) > _KEPT or sum(canvas.scratch.size for canvas, _ in kept.values()) > _KEPT_NUMBERS:
+            del kept[next(iter(kept))]
         work = max(method.work, 2 * LANES * method.scale * MOST_CHANNELS)
-        canvas = Canvas(height, width, method.halo, planes, work, min(workers, tiles))
-        targets = [method.planes + channel * phases for channel in range(shape[2])]
-        steps = [
-            [bicubic(canvas, method.scale, target)]
-            if rgb and channel in (0, 2)
-            else method.steps(canvas, target)
-            for channel, target in enumerate(targets)
-        ]
-        if rgb:
-            steps[2].append(restore_rgb(canvas, method.planes, phases))
-        _latest.key, _latest.value = key, (canvas, steps)
-    return _latest.value
+        canvas = Canvas(height, width, method.halo, planes, work, workers)
+        prepared = canvas, _steps(method, canvas, shape[2], rgb)
+    kept[key] = prepared
+    return prepared
 
 
 def run_tiles(

@@ -11,7 +11,8 @@ the set that the eight dihedral transforms carry into each other. With `(y, x)` 
 Orbits come in that order of kinds. This order is the order of features in every saved model.
 """
 
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,8 @@ from psyco_numba.runtime.products import BLOCK
 ABSENT = -1
 
 
-class Window(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Window:
     """Row `k` of `pixels` is the image number, row and column of feature `k`, from that image's corner."""
 
     scale: int
@@ -39,18 +41,24 @@ class Window(NamedTuple):
         """How many input pixels it reaches beyond its own."""
         return -(-(max(self.sides) - self.scale) // (2 * self.scale))
 
-    def taps(self, canvas: Canvas, plane: int) -> "Taps":
-        """Where it lies in a canvas whose phase planes, image after image, start at `plane`."""
+    @cached_property
+    def _layout(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The plane, row and column of each feature and of each line's middle, and the rest of each line."""
         image, rows, columns = self.pixels.T
         corner = (np.array(self.sides)[image] - self.scale) // 2
         (dy, down), (dx, across) = divmod(rows - corner, self.scale), divmod(columns - corner, self.scale)
-        shifts = dy * canvas.stride + dx
-        offsets = canvas.at(plane + (image * self.scale + down) * self.scale + across) + shifts
-        places = np.arange(self.size) * BLOCK
-        _, first, line = np.unique(np.stack([-dy, offsets - dx]), True, True, axis=1)
-        lines = np.full((len(first), 4), ABSENT)
-        lines[:, 0], lines[line, 2 + dx.clip(-1, 1)] = (offsets - dx)[first], places
-        return Taps(offsets, places, lines, self.orbits)
+        planes = (image * self.scale + down) * self.scale + across
+        _, first, line = np.unique(np.stack([-dy, planes]), True, True, axis=1)
+        members = np.full((len(first), 3), ABSENT)
+        members[line, 1 + dx.clip(-1, 1)] = np.arange(self.size) * BLOCK  # a wider window is only read
+        return np.stack([planes, dy, dx], axis=1), np.stack([planes, dy, 0 * dx], axis=1)[first], members
+
+    def taps(self, canvas: Canvas, plane: int) -> "Taps":
+        """Where it lies in a canvas whose phase planes, image after image, start at `plane`."""
+        features, middles, members = self._layout
+        start, steps = canvas.at(plane), np.array([canvas.plane_size, canvas.stride, 1])
+        lines = np.column_stack([start + middles @ steps, members])
+        return Taps(start + features @ steps, np.arange(self.size) * BLOCK, lines, self.orbits)
 
 
 class Taps(NamedTuple):
