@@ -9,6 +9,7 @@ from bench.timing import THREADS, least_time
 from psyco_numba import Model
 from psyco_numba.runtime.driver import bind, run_bands
 from psyco_numba.runtime.jit import inline, lean
+from psyco_numba.runtime.products import aligned_zeros
 from psyco_numba.runtime.vectors import HALF, advance, load_half, multiply_add, pointer, store
 
 _SUMS, _REPEATS, _BANDS = 12, 200_000, 8 * THREADS
@@ -36,9 +37,7 @@ def _spin(job: Any, band: int, worker: int) -> None:
 
 def peak(dtype: type) -> float:
     """Multiply-adds a second on all threads, in float32, or in int32 lanes that each hold two int16."""
-    memory = np.ones((_BANDS + 1) * _ROW, dtype)
-    aligned = memory[-memory.ctypes.data % 64 // 4 :][: _BANDS * _ROW]
-    step = bind(_spin, aligned.reshape(_BANDS, _ROW))
+    step = bind(_spin, aligned_zeros(_BANDS, _ROW, dtype=dtype))
     count = _BANDS * _REPEATS * _SUMS * HALF * (2 if dtype == np.int32 else 1)
     return count / least_time(partial(run_bands, _BANDS, step, threads=THREADS), rounds=10)
 
