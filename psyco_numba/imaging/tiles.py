@@ -10,8 +10,8 @@ from psyco_numba.imaging.canvas import Canvas, own_scratch
 from psyco_numba.imaging.colour import BLUE, RED, bicubic, restore_rgb
 from psyco_numba.imaging.weighing import mirror
 from psyco_numba.runtime.driver import Step, bind, run_bands, worker_count
-from psyco_numba.runtime.jit import lean
-from psyco_numba.runtime.vectors import LANES, advance, pointer, retype, store_pixels
+from psyco_numba.runtime.jit import inline, lean
+from psyco_numba.runtime.vectors import LANES, Pointer, advance, pointer, retype, store_pixels
 
 MOST_CHANNELS = 4
 _TILE_PIXELS = 66_000  # a smaller tile spends more on its halo, and a larger one misses the cache
@@ -117,6 +117,15 @@ def run_tiles(
     run_bands(across * -(-image.shape[0] // canvas.height), *steps, threads=threads)
 
 
+@inline
+def _mix_colours(ends: tuple[Pointer, Pointer, int], step: int, band: int, mix: tuple[Any, Any, Any]) -> None:
+    (row, line, count), (red, green, blue) = ends, mix
+    for x in range(count):
+        pixel = advance(row, x * step)
+        r, g, b = np.float32(pixel[0]), np.float32(pixel[band]), np.float32(pixel[2 * band])
+        line[x] = green * g + (red * (r - g) + blue * (b - g))
+
+
 @lean
 def _read(job: Any, band: int, worker: int) -> None:
     scratch, plane, (across, height, width, halo), (corner, shape, strides, channel, mix) = job[0]
@@ -129,14 +138,11 @@ def _read(job: Any, band: int, worker: int) -> None:
         row = advance(pointer(corner), mirror(top + y, shape[0]) * strides[0] + left * step)
         line = advance(own_scratch(scratch, worker), plane + y * stride)
         if red or blue:
-            for x in range(first, last):
-                pixel = advance(row, x * step)
-                r, g, b = (
-                    np.float32(pixel[0]),
-                    np.float32(pixel[strides[2]]),
-                    np.float32(pixel[2 * strides[2]]),
-                )
-                line[x] = green * g + (red * (r - g) + blue * (b - g))
+            ends = advance(row, first * step), advance(line, first), last - first
+            if step == 3 and strides[2] == 1:  # constant strides let the loop vectorise
+                _mix_colours(ends, 3, 1, (red, green, blue))
+            else:
+                _mix_colours(ends, step, strides[2], (red, green, blue))
         else:
             for x in range(first, last):
                 line[x] = row[x * step + channel * strides[2]]
