@@ -46,8 +46,8 @@ def row(name: str, image: np.ndarray, peak_rate: float) -> Iterator[str]:
 def main() -> None:
     heading(
         "Kernels",
-        f"Each kernel alone, on the 960x540 RGB frame at x2 with {THREADS} threads. A stage's time includes its "
-        "fold, overlap-add and halo; its share of the int16 multiply-add peak counts only its products.",
+        f"Each kernel alone, on the 960x540 RGB frame at x2 with {THREADS} threads. A stage's time "
+        "includes its fold, overlap-add and halo; its share of the int16 peak counts only its products.",
     )
     image, rate = frame(colour=True), peak(np.int32)
     header = ["Model", *dict.fromkeys(JOBS.values()), "Stages' share of peak"]
