@@ -28,16 +28,16 @@ def method_of(model, **arrays):
 
 
 def measure(images, run):
-    """Mean PSNR, SSIM, share served and seconds, then the most seconds, by `psyco evaluate`'s protocol."""
+    """Mean PSNR, SSIM, share served, core seconds and seconds, then the most seconds."""
     rows = []
     run(reduce(images[0][:150, :150], SCALE))  # loads kernels, and indexes the examples of `es`
     for truth in images:
         low = reduce(truth, SCALE)
-        start = time.perf_counter()
+        start, core_start = time.perf_counter(), time.process_time()
         plane, served = run(low)
-        seconds = time.perf_counter() - start
+        seconds = time.process_time() - core_start, time.perf_counter() - start
         pair = without_border(truth, SCALE), without_border(quantise(plane, truth.dtype), SCALE)
-        rows.append((psnr(*pair), ssim(*pair), served, seconds))
+        rows.append((psnr(*pair), ssim(*pair), served, *seconds))
     return np.append(np.mean(rows, axis=0), np.max(rows, axis=0)[-1])
 
 
@@ -50,7 +50,7 @@ def rows_of_table(images, paper_steps):
         gains = ["", "", ""]
         if plain is not None:
             gains = [f"{score[0] - plain[0]:+.2f}", f"{score[1] - plain[1]:+.4f}", f"{score[2]:.0%}"]
-        return [name, f"{score[0]:.2f}", f"{score[1]:.4f}", *gains, f"{score[3]:.2f}", f"{score[4]:.2f}"]
+        return [name, f"{score[0]:.2f}", f"{score[1]:.4f}", *gains, *(f"{each:.2f}" for each in score[3:])]
 
     yield row("bicubic", measure(images, lambda low: (enlarge(low, SCALE), 0)))
     for name in NAMES:
@@ -68,25 +68,25 @@ def figures(images):
     model, scores, pixels = psyco.load_model("es"), [], []
     for count in TILE_COUNTS:
         tiles = model.arrays["tiles"][:count]
-        method, start = method_of(model, tiles=tiles), time.perf_counter()
+        method, start = method_of(model, tiles=tiles), time.process_time()
         method.run(np.zeros((8, 8), np.float32), apr=False)
-        indexing = time.perf_counter() - start
+        indexing = time.process_time() - start
         scores.append([[*measure(images, runner(method, apr)), indexing] for apr in (False, True)])
         pixels.append(tiles.size / 1e6)
     scores = np.array(scores)
-    heading("APR: `es` against the size of its training set", "Set14 at x3; without APR / with it.")
-    columns = {0: ("PSNR, dB", 2), 1: ("SSIM", 4), 3: ("Seconds an image", 2)}
+    heading("APR: `es` against the size of its training set", "Set5 at x3; without APR / with it.")
+    columns = {0: ("PSNR, dB", 2), 1: ("SSIM", 4), 3: ("Core seconds an image", 2)}
     rows = (
-        [f"{size:.2f}", *(f"{a[i]:.{n}f} / {b[i]:.{n}f}" for i, (_, n) in columns.items()), f"{a[5]:.2f}"]
+        [f"{size:.2f}", *(f"{a[i]:.{n}f} / {b[i]:.{n}f}" for i, (_, n) in columns.items()), f"{a[6]:.2f}"]
         for size, (a, b) in zip(pixels, scores, strict=True)
     )
-    table(["Megapixels", *(title for title, _ in columns.values()), "Seconds to index"], rows)
+    table(["Megapixels", *(title for title, _ in columns.values()), "Core seconds to index"], rows)
     figure = Figure(figsize=(10, 3.2), layout="constrained")
     for axes, (column, (title, _)) in zip(figure.subplots(1, 3), columns.items(), strict=True):
         axes.semilogx(pixels, scores[..., column], "o-", label=["es", "es + APR"])
         axes.set(xlabel="Training megapixels", title=title)
         axes.grid(alpha=0.3)
-    axes.semilogx(pixels, scores[:, 0, 5], "o--", label="indexing, once")
+    axes.semilogx(pixels, scores[:, 0, 6], "o--", label="indexing, once")
     axes.set_ylim(0)
     axes.legend()
     save_figure(figure, "apr-training-size.png")
@@ -96,7 +96,7 @@ def main():
     full = wants_full("also ten Urban100 images, the paper's own steps, and Figs. 2 and 3")
     sets = {"Set14": truths("Set14")} | ({"every tenth Urban100": truths("Urban100", 10)} if full else {})
     for name, images in sets.items():
-        heading(f"APR: {name} at x3", f"{machine()}.")
+        heading(f"APR: {name} at x3", f"The protocol of `psyco evaluate`. {machine()}.")
         header = [
             "Method",
             "PSNR",
@@ -104,12 +104,13 @@ def main():
             "Gain, dB",
             "Gain, SSIM",
             "Served",
-            "Mean seconds",
+            "Core seconds",
+            "Seconds",
             "Most seconds",
         ]
         table(header, rows_of_table(images, full and name == "Set14"))
     if full:
-        figures(sets["Set14"])
+        figures(truths("Set5"))
 
 
 if __name__ == "__main__":

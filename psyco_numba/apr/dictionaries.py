@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from psyco_numba.apr import patches
-from psyco_numba.apr.framework import Matcher
+from psyco_numba.apr.framework import LEAST_OWN_ZOOM, Matcher
 from psyco_numba.apr.index import cluster
 from psyco_numba.apr.lasso import Coder
 from psyco_numba.apr.libraries import library_threads
@@ -28,24 +28,6 @@ def _least_squares(normal: np.ndarray, aims: np.ndarray, hold: float, prior: np.
         return np.linalg.solve(normal + hold * np.eye(len(normal)), aims + hold * prior).astype(np.float32)
 
 
-class Regression:
-    """The sums that fit a dictionary of details to the codes of examples."""
-
-    def __init__(self, code: Coder, atoms: int, size: int) -> None:
-        self._code, self._normal, self._aims = code, np.zeros((atoms, atoms)), np.zeros((atoms, size))
-
-    def add(self, bands: patches.Bands, places: np.ndarray, scale: int, threads: int | None) -> None:
-        """Count the examples at `places`. Strong ones weigh more, as their errors do."""
-        codes = self._code(patches.descriptions_at(bands, places, scale), threads)
-        weighted = codes.multiply(bands.contrasts[tuple(places.T)][:, None] / TYPICAL_CONTRAST).T.tocsr()
-        self._normal += (weighted @ codes).toarray()
-        self._aims += weighted @ patches.details_at(bands, places, scale)
-
-    def solve(self, hold: float, prior: np.ndarray) -> np.ndarray:
-        """The details, held to `prior` as firmly as by about `hold` examples of each atom."""
-        return _least_squares(self._normal, self._aims, hold, prior)
-
-
 def _pool(
     planes: Sequence[np.ndarray], scale: int, settings: Mapping[str, Any], enriched: bool, run: Run
 ) -> Iterator[tuple[patches.Bands, np.ndarray]]:
@@ -58,7 +40,7 @@ def _pool(
     ]
     pixels = sum(piece.size for piece in pieces)
     some = pieces[:: pixels // MOST_SOURCE_PIXELS + 1]
-    sources = [sources_of(some, scale, run.threads)] if enriched else []
+    sources = [sources_of(some, scale, LEAST_OWN_ZOOM, run.threads)] if enriched else []
     for piece in pieces:
         most = -(-settings["pool"] * piece.size // pixels)
         bands, usable = patches.stack([piece], scale)
@@ -81,6 +63,24 @@ def _learn_atoms(samples: np.ndarray, settings: Mapping[str, Any], run: Run) -> 
     return atoms
 
 
+def _fit_details(
+    atoms: np.ndarray,
+    pool: Iterator[tuple[patches.Bands, np.ndarray]],
+    scale: int,
+    settings: Mapping[str, Any],
+    run: Run,
+) -> np.ndarray:
+    """The details that the codes of the examples best predict. Strong ones weigh more, as their errors do."""
+    code = Coder(atoms, settings["penalty"])
+    normal, aims = np.zeros((len(atoms),) * 2), np.zeros((len(atoms), 9 * scale**2))
+    for bands, places in pool:
+        codes = code(patches.descriptions_at(bands, places, scale), run.threads)
+        weighted = codes.multiply(bands.contrasts[tuple(places.T)][:, None] / TYPICAL_CONTRAST).T.tocsr()
+        normal += (weighted @ codes).toarray()
+        aims += weighted @ patches.details_at(bands, places, scale)
+    return _least_squares(normal, aims, 0.1, np.zeros_like(aims))
+
+
 def learn(
     planes: Sequence[np.ndarray], scale: int, settings: Mapping[str, Any], enriched: bool, run: Run
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -100,7 +100,4 @@ def learn(
             )
         atoms = _learn_atoms(samples, settings, run)
         run.report(start + share / 2, "fitting details")
-        regression = Regression(Coder(atoms, settings["penalty"]), count, 9 * scale**2)
-        for bands, places in _pool(planes, scale, settings, enriched, run):
-            regression.add(bands, places, scale, run.threads)
-        return atoms, regression.solve(0.1, np.zeros((count, 9 * scale**2)))
+        return atoms, _fit_details(atoms, _pool(planes, scale, settings, enriched, run), scale, settings, run)

@@ -43,7 +43,8 @@ class ExampleSearch(PatchMethod):
         pool = self._pool
         if apr:
             if self._sources is None:
-                self._sources = sources_of(list(self._tiles.astype(np.float32)), scale, threads)
+                planes = list(self._tiles.astype(np.float32))
+                self._sources = sources_of(planes, scale, least_zoom=scale, threads=threads)
             matcher = Matcher(region, scale, [self._sources], self.paper_steps, threads)
 
         def predict(queries: np.ndarray, corner: patches.Corner) -> tuple[np.ndarray, float]:

@@ -16,12 +16,12 @@ from psyco_numba.runtime.driver import bind, run_bands, worker_count
 from psyco_numba.runtime.jit import lean
 from psyco_numba.runtime.vectors import LANES, load, multiply_add, pointer, splat, store
 
-PIXELS_PER_FEATURE = 50
+PIXELS_PER_FEATURE = 25
 DESCRIPTORS_TRIED = 4
-# How much larger than its match an example must be, as SIFT judges it and once the map is refined.
-# Those nearer the input's size bring less detail, but they are far more numerous.
-LEAST_ZOOM, LEAST_REFINED_ZOOM = 1.2, 1.1
-EXAMPLES_PER_PATCH = 10
+# Examples in the input itself that are little larger than their match bring less detail than those
+# at the full scale, but they are far more numerous.
+LEAST_OWN_ZOOM = 1.2
+EXAMPLES_PER_PATCH = 20
 FIRST_LEVEL = 4.0  # the largest diameter, in input pixels, of a feature from SIFT's first octave or so
 REACH = 5  # input pixels each way that a match serves
 SLACK = 4  # result pixels each way in the fine search, whose window is then twice the patch at x3
@@ -50,13 +50,13 @@ class Matcher:
         self._low, self._scale, self._paper_steps, self._threads = low, scale, paper_steps, threads
         features = find_features(low, 1, low.size // PIXELS_PER_FEATURE + 1)
         self._keypoints = features.take(features.sizes < FIRST_LEVEL)
-        everywhere = [Sources([low], [features], scale, threads), *others]
+        everywhere = [Sources([low], [features], scale, LEAST_OWN_ZOOM, threads), *others]
         self._found = [(sources, self._match(sources)) for sources in everywhere]
 
     def _match(self, sources: Sources) -> Matches:
         keypoints, scale = self._keypoints, self._scale
         count = 1 if self._paper_steps else DESCRIPTORS_TRIED
-        indices, distances = nearest(keypoints, sources.features, count, LEAST_ZOOM)
+        indices, distances = nearest(keypoints, sources.features, count, sources.least_zoom)
         found = np.isfinite(distances)
         matches = self._from_frames(keypoints.take(np.nonzero(found)[0]), sources, indices[found])
         if not found.any():
@@ -66,7 +66,7 @@ class Matcher:
         errors = np.full(found.shape, np.inf)
         fitted = affine.refine(sources.pyramids, matches, self._low, scale, self._threads)
         zooms = np.linalg.svdvals(matches.maps[:, :2, :2])[:, 1] * scale
-        errors[found] = np.where(zooms < LEAST_REFINED_ZOOM, np.inf, fitted)
+        errors[found] = np.where(zooms < 0.9 * sources.least_zoom, np.inf, fitted)
         best = (errors.argmin(axis=1)[:, None] == np.arange(found.shape[1])) & np.isfinite(errors)
         return matches.take(best[found])
 

@@ -13,6 +13,7 @@ from psyco_numba.apr.homography import errors, fit_robustly, jacobian, project, 
 # SIFT holds about 250 bytes a pixel, so it never sees more than one tile at once.
 TILE = 1024
 TILE_MARGIN = 32
+SMALL = 256
 FEATURES_PER_TILE = 5000
 MOST_PAIRS = 2000
 RATIO_TEST = 0.8
@@ -42,11 +43,14 @@ class Match:
 
 
 class Landmarks:
-    """The features of a float32 plane, found when first asked for, at no more than `finest` of its size."""
+    """The features of a float32 plane, found when first asked for, at no more than `finest` of its size.
+
+    A small plane is looked at more closely, even enlarged, since SIFT finds nothing near a border.
+    """
 
     def __init__(self, plane: np.ndarray, finest: float = 1.0) -> None:
         self._plane = plane
-        self.close_factor = finest
+        self.close_factor = finest = max(finest, min(SMALL / sqrt(plane.size), 2))
         self.overview_factor = min(finest, TILE / sqrt(plane.size))
 
     @cached_property
@@ -61,7 +65,8 @@ class Landmarks:
 
     def _detect(self, factor: float, tile: int) -> Features:
         height, width = (ceil(side * factor) for side in self._plane.shape)
-        grey = to_bytes(cv2.resize(self._plane, (width, height), interpolation=cv2.INTER_AREA))
+        interpolation = cv2.INTER_AREA if factor < 1 else cv2.INTER_LANCZOS4
+        grey = to_bytes(cv2.resize(self._plane, (width, height), interpolation=interpolation))
         parts = []
         for top in range(0, height, tile):
             for left in range(0, width, tile):

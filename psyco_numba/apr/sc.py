@@ -5,22 +5,25 @@ from typing import Any
 
 import numpy as np
 
-from psyco_numba.apr import patches
-from psyco_numba.apr.dictionaries import Regression, learn
+from psyco_numba.apr import nlm, patches
+from psyco_numba.apr.candidates import Candidates
+from psyco_numba.apr.dictionaries import learn
 from psyco_numba.apr.framework import Matcher
 from psyco_numba.apr.lasso import MOST_ATOMS, Coder
 from psyco_numba.apr.method import PatchMethod, Predictor
 from psyco_numba.errors import InputError
 from psyco_numba.imaging.learning import Run
 
-EXAMPLES_PER_PATCH = 4
-HOLD = 6.0
+# The most say that a patch's warped examples have, and the distance at which it has fallen to 1/e of that.
+MOST_SAY, SAY_DISTANCE = 0.6, 0.2
 
 
 class SparseCoding(PatchMethod):
     """`atoms` `(P, N, 25)` and `details` `(P, N, 9 s s)` are one or two pairs of dictionaries.
 
     The first pair is learnt from the plain pool, and the last from the pool that APR enriched, if any.
+    That is all that the paper asks, and it changes little. So unless `paper_steps`, APR also mixes the
+    input's own warped examples into each patch, as far as they fit it.
     """
 
     def __init__(self, arrays: Mapping[str, np.ndarray], scale: int) -> None:
@@ -40,16 +43,19 @@ class SparseCoding(PatchMethod):
         matcher = Matcher(region, self.scale, (), False, threads) if apr and not self.paper_steps else None
 
         def predict(queries: np.ndarray, corner: patches.Corner) -> tuple[np.ndarray, float]:
-            details, tiles = learnt, matcher.tiles(corner, queries.shape) if matcher else None
-            if tiles:  # the block's own warped examples join the pool too
-                regression = Regression(code, *details.shape)
-                places = patches.choose(tiles.bands, tiles.usable, EXAMPLES_PER_PATCH * queries[..., 0].size)
-                regression.add(tiles.bands, places, self.scale, threads)
-                details = regression.solve(HOLD, learnt)
             contrasts = np.sqrt(patches.energies(queries) + patches.FAINT)[..., None]
             codes = code((queries / contrasts).reshape(-1, patches.DIMENSIONS), threads)
-            served = bool(tiles) or code is not self._coders[0]
-            return (codes @ details).reshape(*queries.shape[:2], -1) * contrasts, served
+            details = (codes @ learnt).reshape(*queries.shape[:2], -1) * contrasts
+            if matcher is None:
+                return details, 0.0
+            candidates = Candidates.empty(queries.shape, self.scale)
+            matcher.offer(candidates, queries, corner)
+            shares = nlm.weights(candidates.distances) * candidates.from_apr
+            shares *= MOST_SAY * np.exp(
+                -(shares * candidates.distances).sum(axis=2, keepdims=True) / SAY_DISTANCE
+            )
+            say = shares.sum(axis=2, keepdims=True)
+            return (1 - say) * details + np.einsum("yxk,yxkp->yxp", shares, candidates.details), say.mean()
 
         return predict
 

@@ -76,12 +76,17 @@ def find_features(plane: np.ndarray, factor: float, most: int) -> Features:
 
 
 class Sources:
-    """Float32 planes in 0..255, with the features of each."""
+    """Float32 planes in 0..255 and their features. An example must be `least_zoom` times its match."""
 
     def __init__(
-        self, planes: Sequence[np.ndarray], features: Sequence[Features], scale: int, threads: int | None
+        self,
+        planes: Sequence[np.ndarray],
+        features: Sequence[Features],
+        scale: int,
+        least_zoom: float,
+        threads: int | None,
     ) -> None:
-        self.features = join(features)
+        self.features, self.least_zoom = join(features), least_zoom
         self.owners = np.repeat(np.arange(len(planes)), [len(each.sizes) for each in features])
         layers = [
             resize(plane, (ceil(plane.shape[0] * factor), ceil(plane.shape[1] * factor)), "lanczos", threads)
@@ -107,7 +112,7 @@ class Sources:
         return entries, placed
 
 
-def sources_of(planes: Sequence[np.ndarray], scale: int, threads: int | None) -> Sources:
+def sources_of(planes: Sequence[np.ndarray], scale: int, least_zoom: float, threads: int | None) -> Sources:
     """Sharp training planes as sources. SIFT doubles its input, so it is given them at half size."""
     features = [find_features(plane, 0.5, plane.size // 100 + 1) for plane in planes]
-    return Sources(planes, features, scale, threads)
+    return Sources(planes, features, scale, least_zoom, threads)
