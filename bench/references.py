@@ -3,6 +3,7 @@
 The method's constants were chosen on boat, bikes and synthetic pairs. Graf and leuven only check them.
 """
 
+import argparse
 import resource
 import time
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from PIL import Image
 
 import psyco_numba as psyco
 from bench.images import ROOT, SHARED, as_luma
-from bench.report import heading, machine, table, wants_full
+from bench.report import heading, machine, table
 from psyco_numba.apr.homography import project
 from psyco_numba.evaluation import quantise, reduced, without_border
 from psyco_numba.imaging.metrics import psnr
@@ -24,7 +25,6 @@ from psyco_numba.imaging.resample import crop_to_multiple
 from psyco_numba.io import read_image
 
 DATA = SHARED / "datasets"
-MODEL = "balanced"
 TUNING = [("boat", 2, 1), ("boat", 4, 1), ("boat", 1, 4), ("bikes", 1, 3), ("bikes", 3, 1)]
 CHECKING = [
     ("graf", 2, 1),
@@ -56,7 +56,7 @@ def damaged(truth, scale, damage=""):
     return read_image(file.getvalue()).pixels
 
 
-def pairs(conditions):
+def pairs(model, conditions):
     rows, gains = [], []
     for scene, number, other in TUNING + CHECKING:
         reference, results = photograph(scene, other), []
@@ -64,21 +64,21 @@ def pairs(conditions):
             truth = crop_to_multiple(photograph(scene, number), scale)
             low = damaged(truth, scale, damage)
             start = time.perf_counter()
-            guided = psyco.transfer(low, [reference], scale, model=MODEL)
+            guided = psyco.transfer(low, [reference], scale, model=model)
             seconds = time.perf_counter() - start
             gain = score(truth, guided.image, scale) - score(
-                truth, psyco.upscale(low, scale, model=MODEL), scale
+                truth, psyco.upscale(low, scale, model=model), scale
             )
             results.append((gain, guided.coverage[0], seconds))
         gains.append([gain for gain, _, _ in results])
         _, coverage, seconds = results[1]
-        size = "{1}x{0}".format(*truth.shape)
+        size = "{1}x{0}".format(*photograph(scene, number).shape)
         cells = (f"{gain:+.2f}" for gain in gains[-1])
         rows.append([f"{scene} {number} from {other}", *cells, f"{coverage:.0%}", size, f"{seconds:.2f}"])
     for name, part in (("tuning", gains[: len(TUNING)]), ("checking", gains[len(TUNING) :]), ("all", gains)):
         rows.append([f"**Mean, {name}**", *(f"{gain:+.2f}" for gain in np.mean(part, axis=0)), "", "", ""])
     names = (f"x{scale} {damage}".strip() for scale, damage in conditions)
-    heading("References: real pairs", f"Gain in luma PSNR over `{MODEL}` alone, in dB. {machine()}.")
+    heading("References: real pairs", f"Gain in luma PSNR over `{model}` alone, in dB. {machine()}.")
     table(["Pair", *names, "Served, x4", "Size", "Seconds, x4"], rows)
 
 
@@ -87,12 +87,12 @@ def _share(change, foreign):
     return f"{(foreign * change).sum() / (foreign * foreign).sum():z.0%}"
 
 
-def objects():
+def objects(model):
     """A perfect reference is the worst case, since all round the object it earns full confidence."""
     scale, truth = 4, read_image(ROOT / "data" / "camera.png").pixels
 
     def guided(low, reference):
-        return psyco.transfer(low, [reference], scale, model=MODEL).image.astype(float)
+        return psyco.transfer(low, [reference], scale, model=model).image.astype(float)
 
     low, contrasts, rows = damaged(truth, scale), (10, 30, 100), []
     clean = guided(low, truth)
@@ -119,7 +119,7 @@ def objects():
                     page[:200, :200], f"10{digit}5 27{digit}4 " * 6, (10, y), 0, size, 20, 1, cv2.LINE_AA
                 )
         low, change = damaged(pages[0], scale), pages[1] - pages[0].astype(float)
-        results = guided(low, pages[1]), psyco.upscale(low, scale, model=MODEL).astype(float)
+        results = guided(low, pages[1]), psyco.upscale(low, scale, model=model).astype(float)
         rows.append(
             [f"{height} px", f"{height / scale:g} px", *(_share(each - pages[0], change) for each in results)]
         )
@@ -158,33 +158,36 @@ def _close_ups(scene) -> Iterator[np.ndarray]:
             yield np.rot90(scene[top : top + 1000, left : left + 800]).copy()
 
 
-def _large_job(many):
+def _large_job(model, many):
     scene = _mosaic()
     low = damaged(scene, 4)
     start = time.perf_counter()
-    guided = psyco.transfer(low, _close_ups(scene) if many else [scene], 4, model=MODEL)
+    guided = psyco.transfer(low, _close_ups(scene) if many else [scene], 4, model=model)
     seconds, peak = time.perf_counter() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
-    gain = score(scene, guided.image, 4) - score(scene, psyco.upscale(low, 4, model=MODEL), 4)
+    gain = score(scene, guided.image, 4) - score(scene, psyco.upscale(low, 4, model=model), 4)
     used = f"{np.count_nonzero(guided.coverage)} of {len(guided.coverage)}"
     return [used, f"{gain:+.1f}", f"{seconds:.1f}", f"{peak / 1e9:.2f}"]
 
 
-def memory():
+def memory(model):
     rows = []
     for many, name in enumerate(("One of 24 megapixels", "50 close-ups of 0.8 megapixels")):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
-            rows.append([name, *fresh.submit(_large_job, many).result()])
+            rows.append([name, *fresh.submit(_large_job, model, many).result()])
     heading("References: large jobs", "A 6000x4000 RGB result at x4, each job in a new process.")
     table(["References", "Used", "Gain, dB", "Seconds", "Peak memory, GB"], rows)
 
 
 def main():
-    full = wants_full("also blur and JPEG at x4, and the 24-megapixel jobs")
-    pairs(CONDITIONS if full else CONDITIONS[:3] + CONDITIONS[4:5])
-    objects()
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--full", action="store_true", help="also blur and JPEG at x4, and 24-megapixel jobs")
+    parser.add_argument("--model", default="balanced", help="the model that references add to")
+    options = parser.parse_args()
+    pairs(options.model, CONDITIONS if options.full else CONDITIONS[:3] + CONDITIONS[4:5])
+    objects(options.model)
     match()
-    if full:
-        memory()
+    if options.full:
+        memory(options.model)
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from psyco_numba.apr import patches
-from psyco_numba.apr.framework import LEAST_OWN_ZOOM, Matcher
+from psyco_numba.apr.framework import Matcher
 from psyco_numba.apr.index import cluster
 from psyco_numba.apr.lasso import Coder
 from psyco_numba.apr.libraries import library_threads
@@ -17,6 +17,7 @@ from psyco_numba.imaging.learning import Run
 from psyco_numba.imaging.resample import reduce
 
 TYPICAL_CONTRAST = 30.0
+LEAST_ZOOM = 0.7  # of the scale: examples that the warp enlarges much would teach blur
 PIECE = 512  # a larger plane is cut up, which bounds the memory
 MOST_SOURCE_PIXELS = 8_000_000
 SAMPLES_PER_ATOM = 200  # that shape the atoms; the whole pool then fits their details
@@ -40,14 +41,14 @@ def _pool(
     ]
     pixels = sum(piece.size for piece in pieces)
     some = pieces[:: pixels // MOST_SOURCE_PIXELS + 1]
-    sources = [sources_of(some, scale, LEAST_OWN_ZOOM, run.threads)] if enriched else []
+    sources = [sources_of(some, scale, LEAST_ZOOM * scale, run.threads)] if enriched else []
     for piece in pieces:
         most = -(-settings["pool"] * piece.size // pixels)
         bands, usable = patches.stack([piece], scale)
         yield bands, patches.choose(bands, usable, most, run.seed)
         if enriched and min(piece.shape) >= scale:
             low = reduce(piece, scale, threads=run.threads)
-            if tiles := Matcher(low, scale, sources, settings["paper_steps"], run.threads).tiles(
+            if tiles := Matcher(low, scale, sources, settings["paper_steps"], run.threads, own=False).tiles(
                 (0, 0), low.shape
             ):
                 yield tiles.bands, patches.choose(tiles.bands, tiles.usable, most, run.seed)

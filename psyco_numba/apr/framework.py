@@ -37,7 +37,7 @@ class Tiles(NamedTuple):
 
 
 class Matcher:
-    """The matches of an input plane in 0..255, in itself and in `others`.
+    """The matches of an input plane in 0..255, in `others` and, with `own`, in itself.
 
     With `paper_steps`, a feature takes its nearest descriptor, four HoG pairs, a bilinear warp and only
     the fine search. Otherwise it takes the best of several after affine refinement, a Lanczos warp,
@@ -45,12 +45,19 @@ class Matcher:
     """
 
     def __init__(
-        self, low: np.ndarray, scale: int, others: Sequence[Sources], paper_steps: bool, threads: int | None
+        self,
+        low: np.ndarray,
+        scale: int,
+        others: Sequence[Sources],
+        paper_steps: bool,
+        threads: int | None,
+        *,
+        own: bool = True,
     ) -> None:
         self._low, self._scale, self._paper_steps, self._threads = low, scale, paper_steps, threads
         features = find_features(low, 1, low.size // PIXELS_PER_FEATURE + 1)
         self._keypoints = features.take(features.sizes < FIRST_LEVEL)
-        everywhere = [Sources([low], [features], scale, LEAST_OWN_ZOOM, threads), *others]
+        everywhere = [Sources([low], [features], scale, LEAST_OWN_ZOOM, threads), *others] if own else others
         self._found = [(sources, self._match(sources)) for sources in everywhere]
 
     def _match(self, sources: Sources) -> Matches:

@@ -36,8 +36,14 @@ def gain(truth, model, scale=3, **options):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_shipped_method_beats_back_projection_and_apr_improves_it(truth, name):
-    assert 0.2 < gain(truth, name) < gain(truth, name, apr=True)
+def test_a_shipped_method_beats_back_projection(truth, name):
+    assert gain(truth, name) > 0.2
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_apr_gains_where_strokes_recur_at_other_sizes_and_angles(root, name):
+    writing = read_image(root / "data" / "text.png").pixels[:171, :447].astype(np.float32)
+    assert gain(writing, name, apr=True) > gain(writing, name) + 0.1
 
 
 @pytest.mark.parametrize("scale", [2, 4])

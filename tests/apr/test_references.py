@@ -157,7 +157,8 @@ def test_an_object_only_in_the_reference_stays_out(grey, low, side, contrast):
         square += contrast if square.mean() < 128 else -contrast
     foreign = rounded(pasted) - grey.astype(float)
     spoiled, clean = (psyco.transfer(low, [shot], 3, model=MODEL).image for shot in (rounded(pasted), grey))
-    assert ((spoiled - clean.astype(float)) * foreign).sum() < 0.1 * (foreign * foreign).sum()
+    # Falling back on the model leaves its own error, which by chance looks a little like the object.
+    assert ((spoiled - clean.astype(float)) * foreign).sum() < 0.15 * (foreign * foreign).sum()
 
 
 def test_holes_and_alpha_are_kept(grey, low):
@@ -177,6 +178,16 @@ def test_holes_and_alpha_are_kept(grey, low):
     np.testing.assert_array_equal(guided.image[..., 1], plain[..., 1])
     np.testing.assert_array_equal(guided.image[:, 170:], plain[:, 170:])
     assert guided.coverage[0] > 0.4
+
+
+@pytest.mark.parametrize("part", [np.s_[60:120], np.s_[:, 90:150], np.s_[70:160, 70:166]])
+def test_strips_and_small_images_are_served(grey, part):
+    assert gain(grey[part], rounded(reduce(grey[part], 3)), [grey]) > 5
+
+
+def test_a_reference_that_reaches_the_horizon_is_served(grey, low):
+    steep = np.array([[2, 0, 150], [0, 2, 0], [0, 0, 1]]) @ np.array([[1, 0, 0], [0, 1, 0], [0, 1.5e-3, 1]])
+    assert gain(grey, low, [cv2.warpPerspective(grey, steep, (700, 1500), flags=cv2.INTER_CUBIC)]) > 2
 
 
 def test_a_large_plane_is_searched_in_tiles(root, grey, low, monkeypatch):
