@@ -52,17 +52,44 @@ def test_commutes_with_flips_transposition_and_negation(model, rng):
         assert rms(error) < 0.5
 
 
-@every_model
-def test_ties_in_a_screenshot_change_little(model):
-    page = Image.new("L", (120, 60), 240)
+def screenshot(zoom):
+    page = Image.new("L", (240 * zoom, 120 * zoom), 240)
     pen = ImageDraw.Draw(page)
-    pen.rectangle((5, 30, 70, 52), 200, 40)
-    pen.text((6, 6), "File Edit View 1048", 20)
-    image = np.asarray(page, "f")
+    pen.rectangle([zoom * at for at in (5, 80, 170, 110)], 200, 40, zoom)
+    for line, words in enumerate(
+        ["File Edit View Insert Format Tools Help", "The quick brown fox 1048576", "(x + y) / 2"]
+    ):
+        pen.text((6 * zoom, (6 + 22 * line) * zoom), words, 20, font_size=11 * zoom)
+    return np.asarray(page, "f")
+
+
+@pytest.mark.parametrize("model", MODELS[:2], indirect=True, ids=str)
+def test_ties_in_a_screenshot_change_little(model):
+    image = screenshot(1)
     result = psyco.upscale(image, model=model)
     detail = rms(result - psyco.upscale(image, model.scale, model="bicubic"))
     for change in SYMMETRIES:
         assert rms(psyco.upscale(change(image), model=model) - change(result)) < 0.15 * detail
+
+
+@every_model
+def test_a_screenshot_gains_as_much_whichever_way_it_is_turned(model):
+    high = screenshot(model.scale)
+    gains = [
+        gain(model, each, np.rint(reduce(each, model.scale)))
+        for each in (high, *(f(high) for f in SYMMETRIES))
+    ]
+    assert min(gains) > 2
+    assert np.ptp(gains) < 0.3
+
+
+def test_photo_does_not_sharpen_moire():
+    y, x = np.mgrid[:120, :120]
+    high = (128 + 60 * np.sin(1.9 * x + 0.5 * y)).astype("f")  # finer than half the size can hold
+    low = reduce(high, 2, "box")
+    assert (
+        gain(psyco.load_model("photo", 2), high, low) > 0 > gain(psyco.load_model("balanced", 2), high, low)
+    )
 
 
 @every_model

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from contextlib import ExitStack
 
 import pytest
 from numba.core.codegen import get_host_cpu_features
@@ -10,11 +11,25 @@ from numba.core.codegen import get_host_cpu_features
 TARGETS = {"generic": "", "haswell": "+avx,+avx2,+fma"}
 
 
-@pytest.mark.parametrize("name", TARGETS)
-def test_twins_agree(root, name):
-    if not set(TARGETS[name].split(",")) - {""} <= set(get_host_cpu_features().split(",")):
-        pytest.skip(f"this CPU cannot run code for {name}")
-    environment = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": TARGETS[name]}
+@pytest.fixture(scope="module")
+def runs(root):
+    """A test process for each target that this CPU can run. They compile side by side."""
     command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/families/test_twins.py"]
-    done = subprocess.run(command, cwd=root, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-3000:]
+    with ExitStack() as stack:
+        started = {}
+        for name, features in TARGETS.items():
+            if set(features.split(",")) - {""} <= set(get_host_cpu_features().split(",")):
+                environment = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
+                process = subprocess.Popen(
+                    command, cwd=root, env=environment, stdout=subprocess.PIPE, text=True
+                )
+                started[name] = stack.enter_context(process)
+        yield started
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_twins_agree(runs, name):
+    if name not in runs:
+        pytest.skip(f"this CPU cannot run code for {name}")
+    report, _ = runs[name].communicate()
+    assert runs[name].returncode == 0, report[-3000:]
