@@ -32,7 +32,7 @@ def rows(model: str) -> Iterator[list[str]]:
         ]
 
     images = [variant(mosaic(*size), *plain) for size in SIZES]
-    times_by_size = interleaved({image.size: _call(image, model) for image in images}, rounds=3)
+    times_by_size = interleaved({image.size: _call(image, model) for image in images}, rounds=4)
     costs = [seconds / pixels * 1e9 for pixels, seconds in times_by_size.items()]
     spread = max(costs) / min(costs) - 1
     yield [

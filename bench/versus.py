@@ -41,7 +41,7 @@ def race(match: Match, runtimes: tuple[str, ...] = RUNTIMES) -> tuple[float, dic
     times = interleaved(calls, rounds=2)
     fastest = min(times, key=times.__getitem__)
     ours = partial(psyco.upscale, image, match.scale, model=match.model, threads=THREADS)
-    final = interleaved({"ours": ours, fastest: calls[fastest]}, rounds=6, turn=0.15)
+    final = interleaved({"ours": ours, fastest: calls[fastest]}, rounds=16, turn=0.15)
     return final["ours"], times | {fastest: min(times[fastest], final[fastest])}
 
 
