@@ -32,21 +32,27 @@ class Usage(NamedTuple):
     stderr: str
 
 
-def interleaved(
-    calls: Mapping[Key, Callable[[], object]], rounds: int = 5, turn: float = 0.08
-) -> dict[Key, float]:
-    """The least seconds of each call. They take turns, so that other load on the machine hurts all alike.
+def turns(calls: Mapping[Key, Callable[[], object]], rounds: int, turn: float) -> dict[Key, list[float]]:
+    """The least seconds of each call in each round. They take turns, so that other load hurts all alike.
 
     A turn repeats its call for `turn` seconds, which outlasts the spinning threads of the one before.
     """
-    least = dict.fromkeys(calls, math.inf)
+    times = {key: [] for key in calls}
     for _ in range(rounds):
         for key, call in calls.items():
-            end = time.perf_counter() + turn
+            least, end = math.inf, time.perf_counter() + turn
             while (start := time.perf_counter()) < end:
                 call()
-                least[key] = min(least[key], time.perf_counter() - start)
-    return least
+                least = min(least, time.perf_counter() - start)
+            times[key].append(least)
+    return times
+
+
+def interleaved(
+    calls: Mapping[Key, Callable[[], object]], rounds: int = 5, turn: float = 0.08
+) -> dict[Key, float]:
+    """The least seconds of each call over its `turns`."""
+    return {key: min(times) for key, times in turns(calls, rounds, turn).items()}
 
 
 def least_time(call: Callable[[], object], rounds: int = 3) -> float:

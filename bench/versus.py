@@ -10,7 +10,7 @@ from bench.images import frame, test_set
 from bench.peers import OPENCV, RUNTIMES, Peer
 from bench.quality import SETS, our_psnr, peer_psnr
 from bench.report import heading, milliseconds, table, verdict
-from bench.timing import THREADS, interleaved
+from bench.timing import THREADS, interleaved, turns
 
 
 class Match(NamedTuple):
@@ -33,35 +33,37 @@ MATCHES = [
 ]
 
 
-def race(match: Match, runtimes: tuple[str, ...] = RUNTIMES) -> tuple[float, dict[str, float]]:
-    """Our seconds on the frame, and the peer's in each runtime."""
+def race(match: Match, runtimes: tuple[str, ...] = RUNTIMES) -> tuple[float, str, float]:
+    """Our seconds, the peer's fastest runtime and its seconds, from the round of median ratio."""
     peers = {runtime: Peer(match.peer, match.scale, runtime) for runtime in runtimes}
     image = frame(colour=peers[runtimes[0]].colour == "rgb")
     calls = {runtime: peer.network_only(image) for runtime, peer in peers.items()}
     times = interleaved(calls, rounds=2)
     fastest = min(times, key=times.__getitem__)
     ours = partial(psyco.upscale, image, match.scale, model=match.model, threads=THREADS)
-    final = interleaved({"ours": ours, fastest: calls[fastest]}, rounds=16, turn=0.15)
-    return final["ours"], times | {fastest: min(times[fastest], final[fastest])}
+    # A shared machine's speed drifts, so only neighbouring turns are compared.
+    pairs = zip(*turns({"ours": ours, fastest: calls[fastest]}, rounds=15, turn=0.15).values(), strict=True)
+    our_time, their_time = sorted(pairs, key=lambda pair: pair[1] / pair[0])[15 // 2]
+    return our_time, fastest, their_time
 
 
 def cascades() -> None:
     heading(
         "Speed beside the peers",
         "Our whole `upscale()` call against the peer's network alone, on a 960x540 uint8 frame with "
-        f"{THREADS} threads: RGB against PlainUSR-S, else luma. Each is the least of interleaved runs.",
+        f"{THREADS} threads: RGB against PlainUSR-S, else luma. "
+        "The two take 15 turns each, and the round with the median ratio is shown. The runtimes tried are "
+        "OpenVINO in f32 and bf16, and ONNX Runtime.",
     )
     rows, fastest = [], {}
     for match in MATCHES:
-        ours, theirs = race(match)
-        fastest[match] = min(theirs, key=theirs.__getitem__)
-        ratio = min(theirs.values()) / ours
-        times = map(milliseconds, theirs.values())
+        ours, fastest[match], theirs = race(match)
+        ratio, times = theirs / ours, (fastest[match], milliseconds(theirs))
         goal = f"{match.speed_up}x, {verdict(ratio >= match.speed_up)}"
         rows.append(
             [f"`{match.model}` x{match.scale}", milliseconds(ours), match.peer, *times, f"{ratio:.2f}x", goal]
         )
-    table(["Model", "Time", "Peer", *RUNTIMES, "Speed-up", "Target"], rows)
+    table(["Model", "Time", "Peer", "Its fastest runtime", "Its time", "Speed-up", "Target"], rows)
     heading(
         "Quality beside the peers",
         "PSNR in dB on luma, ours / the peer's in its fastest runtime, with the reduced image rounded. "

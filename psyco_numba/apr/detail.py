@@ -20,6 +20,10 @@ from psyco_numba.imaging.resample import enlarge, reduce
 
 Enlarger = Callable[[np.ndarray], np.ndarray]
 
+# The model's finest guesses for the input and for the reduced reference differ more by chance than by
+# any true difference, so this share of that is taken back.
+_CHANCE = 0.65
+
 
 class Detail(NamedTuple):
     """What to add to a plane of the result, and maps on the input's grid.
@@ -61,7 +65,6 @@ class Extractor:
         change = optics.respread(aligned.plane, aligned.spread - undone, scale)
         change -= guess
         sharpness = self._allow_for_softness(change, guess, aligned) if most is None else most
-        del guess
 
         cleaned, seen = low, low - residual
         verdict = verify(low, seen, aligned.inside, self.threads)
@@ -77,8 +80,12 @@ class Extractor:
         change *= on_fine_grid(gain * confidence, scale)
 
         base = self.model(low)
-        if steps is not None:
-            change += self.model(cleaned) - base
+        estimate = base if steps is None else self.model(cleaned)
+        change += estimate - base
+        if most is None:
+            guess = self._beyond_input(estimate) - on_fine_grid(gain, scale) * self._beyond_input(guess)
+            change -= on_fine_grid(_CHANCE * confidence * verdict.fine, scale) * guess
+        del guess, estimate
         # One step of back-projection, through the blur that the input was found to have.
         aim = confidence * (low - self._observe(base, undone)) + (cleaned - low)
         change += enlarge(aim - self._observe(change, undone), scale, threads=self.threads)

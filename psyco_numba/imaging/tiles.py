@@ -44,9 +44,11 @@ def _tile_size(height: int, width: int, planes: int, workers: int) -> tuple[int,
     shares = max(1, min(workers, height * width // _SMALLEST_SHARE))
     numbers = min(_OWN_NUMBERS, _ALL_NUMBERS // workers)
     pixels = min(_TILE_PIXELS, numbers // planes, -(-height * width // shares))
+    if shares > 1:  # several tiles each, so that a slower core does not hold up the rest
+        pixels = min(pixels, max(-(-height * width // (4 * shares)), _TILE_PIXELS // 3))
     across = math.ceil(width / max(1.5 * math.sqrt(pixels), pixels / height))
     down = math.ceil(height * width / across / pixels)
-    if down * across < 4 * shares:
+    if down * across < 16 * shares:
         down = next((more for more in range(down, 2 * down) if more * across % shares == 0), down)
     return -(-height // down), -(-width // across)
 
