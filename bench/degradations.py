@@ -67,6 +67,11 @@ def main() -> None:
             f"{worst:+.2f} dB",
             f"-{WORST_LOSS}, {verdict(worst >= -WORST_LOSS)}",
         ],
+        [
+            f"Images that lose more than {WORST_LOSS} dB in any case",
+            f"{(every_case.min(axis=(0, 2, 3)) < -WORST_LOSS).sum()} of {len(images)}",
+            "",
+        ],
         ["x2, clean", f"{clean:+.2f} dB", f"{CLEAN_GAIN}, {verdict(clean >= CLEAN_GAIN)}"],
         ["x2, JPEG 75", f"{jpeg:+.2f} dB", f"{JPEG_75_GAIN}, {verdict(jpeg >= JPEG_75_GAIN)}"],
     ]

@@ -8,7 +8,6 @@ from scipy.ndimage import gaussian_filter
 import psyco_numba as psyco
 from psyco_numba.anchored.trainer import ridge
 from psyco_numba.cascade import trainer
-from psyco_numba.cascade.stripes import striped_pieces
 
 SMALL = {"recipe": "fast", "steps": 150, "batch": 2, "sizes": [1.0], "drawings": 0}
 
@@ -84,12 +83,6 @@ def test_fine_tuning_on_16_bit_scans_reports_its_gain(psyco_cli, tmp_path, rng):
 def test_fine_tuning_never_returns_a_worse_model(images):
     model = psyco.train(images, 2, start="fast", steps=50, batch=1, rate=1.0)
     assert model.digest == psyco.load_model("fast", 2).digest
-
-
-def test_striped_pieces_are_finer_than_the_input_can_hold(rng):
-    for piece in striped_pieces([np.full((300, 200), 100, "f")], 5, 3, rng):
-        strongest = abs(np.fft.rfft(piece - piece.mean())).sum(axis=0).argmax() / piece.shape[1]
-        assert 1 / 6 < strongest < 1.5 / 6
 
 
 def test_a_time_budget_replaces_the_count_of_steps(images):

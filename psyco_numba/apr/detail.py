@@ -83,8 +83,11 @@ class Extractor:
         estimate = base if steps is None else self.model(cleaned)
         change += estimate - base
         if most is None:
-            guess = self._beyond_input(estimate) - on_fine_grid(gain, scale) * self._beyond_input(guess)
-            change -= on_fine_grid(_CHANCE * confidence * verdict.fine, scale) * guess
+            guess = self._beyond_input(guess)
+            guess *= on_fine_grid(gain, scale)
+            guess -= self._beyond_input(estimate)
+            guess *= on_fine_grid(_CHANCE * confidence * verdict.fine, scale)
+            change += guess
         del guess, estimate
         # One step of back-projection, through the blur that the input was found to have.
         aim = confidence * (low - self._observe(base, undone)) + (cleaned - low)

@@ -17,7 +17,6 @@ from psyco_numba.cascade.drawings import render_drawings
 from psyco_numba.cascade.examples import Pair, Pool, make_pairs
 from psyco_numba.cascade.gradient import Gradient
 from psyco_numba.cascade.method import Cascade
-from psyco_numba.cascade.stripes import striped_pieces
 from psyco_numba.cascade.weights import initial_weights, split
 from psyco_numba.errors import InputError, PsycoError
 from psyco_numba.imaging.enlarge import apply_method
@@ -66,12 +65,7 @@ def _examples(
     run.report(0, "preparing examples")
     training, held = hold_out(images)
     training += render_drawings(round(settings["drawings"] * len(training)), rng, run.threads)
-    pairs = list(make_pairs(training, scale, settings, rng, run))
-    if stripes := round(settings.get("stripes", 0) * len(images)):
-        pairs += make_pairs(
-            striped_pieces(training, stripes, scale, rng), scale, {**settings, "sizes": [1]}, rng, run
-        )
-    pool = Pool(pairs)
+    pool = Pool(list(make_pairs(training, scale, settings, rng, run)))
     checks = list(make_pairs(held, scale, {**settings, "sizes": [1]}, np.random.default_rng(0), run))
     if not checks:
         raise InputError("the images are too small to hold any out for validation")

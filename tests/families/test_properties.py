@@ -83,13 +83,11 @@ def test_a_screenshot_gains_as_much_whichever_way_it_is_turned(model):
     assert np.ptp(gains) < 0.3
 
 
-def test_photo_does_not_sharpen_moire():
-    y, x = np.mgrid[:120, :120]
-    high = (128 + 60 * np.sin(1.9 * x + 0.5 * y)).astype("f")  # finer than half the size can hold
-    low = reduce(high, 2, "box")
-    assert (
-        gain(psyco.load_model("photo", 2), high, low) > 0 > gain(psyco.load_model("balanced", 2), high, low)
-    )
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_photo_keeps_the_finest_stripes_that_the_input_holds(scale):
+    y, x = np.mgrid[: 60 * scale, : 60 * scale]
+    high = (128 + 60 * np.sin(np.pi / scale * (0.8 * x + 0.2 * y))).astype("f")
+    assert gain(psyco.load_model("photo", scale), high, reduce(high, scale)) > 1
 
 
 @every_model
