@@ -174,7 +174,11 @@ def memory(model):
     for many, name in enumerate(("One of 24 megapixels", "50 close-ups of 0.8 megapixels")):
         with ProcessPoolExecutor(1, get_context("spawn")) as fresh:
             rows.append([name, *fresh.submit(_large_job, model, many).result()])
-    heading("References: large jobs", "A 6000x4000 RGB result at x4, each job in a new process.")
+    heading(
+        "References: large jobs",
+        "A 6000x4000 RGB result at x4, each job in a new process. "
+        "References are cut from the true image, so the gains only show that they were used.",
+    )
     table(["References", "Used", "Gain, dB", "Seconds", "Peak memory, GB"], rows)
 
 
