@@ -97,8 +97,9 @@ class Guide:
         served[view.window] |= confident | first.flat
         np.maximum(self.confidence[view.window], first.confidence, out=self.confidence[view.window])
 
-        # Where references overlap, the one with the most detail that can be believed prevails.
-        energy = local_mean(block_mean(first.change**2, self._scale), 2)
+        # Where references overlap, the one with the most detail that can be believed prevails. Detail is
+        # judged over a wide area, because at a single spot a soft reference may have more by chance.
+        energy = local_mean(block_mean(first.change**2, self._scale), 10)
         merit = (local_mean(first.confidence, 1) ** 2 * energy) ** 4 + 1e-24 * view.inside
         self._merit[view.window] += merit
         share = on_fine_grid(merit / np.maximum(self._merit[view.window], 1e-30), self._scale)
