@@ -142,7 +142,7 @@ def _override(defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[
 
 
 def _read_planes(images: Source | Iterable[Source], run: Run) -> tuple[list[np.ndarray], int]:
-    """Float32 planes in 0..255, and how many images they came from. Sets `run.grey_level`."""
+    """Float32 planes in 0..255, and how many images they came from. Sets `run.eight_bit`."""
     sources = list_sources(images)
     planes: list[np.ndarray] = []
     eight_bit, room = 0, _MOST_PIXELS
@@ -157,7 +157,7 @@ def _read_planes(images: Source | Iterable[Source], run: Run) -> tuple[list[np.n
             pixels = ((pixels - low) * (255 / (high - low or 1))).clip(0, 255)
         own = [luma(pixels)] if rgb else [band.astype(np.float32) for band in np.moveaxis(pixels, 2, 0)]
         planes, room = planes + own, room - len(own) * own[0].size
-    run.grey_level = float(2 * eight_bit > len(sources))
+    run.eight_bit = 2 * eight_bit > len(sources)
     return planes, len(sources)
 
 

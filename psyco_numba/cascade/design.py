@@ -20,7 +20,7 @@ from psyco_numba.imaging.windows import Window, window
 from psyco_numba.runtime.products import round_up
 
 STATE_SCALE = 2
-_MOST = 256  # stages, units in a layer, or pixels in a window
+_MOST = 256  # units in a layer
 
 
 class Stage(NamedTuple):

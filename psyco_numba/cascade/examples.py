@@ -10,8 +10,9 @@ from scipy.ndimage import gaussian_filter
 
 from psyco_numba.cascade.gradient import MARGIN, TILE
 from psyco_numba.errors import InputError
+from psyco_numba.imaging.enlarge import to_dtype
 from psyco_numba.imaging.learning import Run, pieces
-from psyco_numba.imaging.resample import KERNELS, crop_to_multiple, reduce, resize
+from psyco_numba.imaging.resample import crop_to_multiple, reduce, resize
 
 Pair = tuple[np.ndarray, np.ndarray]
 
@@ -24,8 +25,6 @@ def degrade(
     high: np.ndarray, scale: int, settings: Mapping[str, Any], rng: np.random.Generator, run: Run
 ) -> np.ndarray:
     """`high` reduced by one of the recipe's kernels, with its share of blur, noise and JPEG."""
-    if unknown := set(settings["kernels"]) - set(KERNELS):
-        raise InputError(f"there is no kernel {min(unknown)!r}: choose from {', '.join(KERNELS)}")
     if settings["blur"] and rng.random() < settings["blur_share"]:
         high = gaussian_filter(high, rng.uniform(0, settings["blur"]) * scale)
     low = reduce(high, scale, str(rng.choice(settings["kernels"])), run.threads)
@@ -33,9 +32,9 @@ def degrade(
         low += rng.normal(0, rng.uniform(0, settings["noise"]), low.shape)
     if settings["jpeg"] and rng.random() < settings["jpeg_share"]:
         file, quality = io.BytesIO(), int(rng.integers(settings["jpeg"], max(settings["jpeg"], 95) + 1))
-        Image.fromarray(np.rint(low).clip(0, 255).astype(np.uint8)).save(file, "JPEG", quality=quality)
+        Image.fromarray(to_dtype(low, np.dtype(np.uint8))).save(file, "JPEG", quality=quality)
         return np.asarray(Image.open(file), np.float32)
-    return np.rint(low).clip(0, 255) if run.grey_level else low
+    return np.rint(low).clip(0, 255) if run.eight_bit else low
 
 
 def make_pairs(

@@ -21,6 +21,7 @@ from psyco_numba.cascade.weights import initial_weights, split
 from psyco_numba.errors import InputError, PsycoError
 from psyco_numba.imaging.enlarge import apply_method
 from psyco_numba.imaging.learning import Run
+from psyco_numba.imaging.resample import KERNELS
 
 _ROUND = 50  # steps drawn at once; the schedule and the progress bar move between rounds
 _WARM_UP = 200
@@ -84,6 +85,8 @@ def fit(
     steps, batch, budget = settings["steps"], settings["batch"], 60 * (run.minutes or np.inf)
     if not (steps and batch and settings["kernels"]):
         raise InputError("training needs at least one step, one tile in a batch and one kernel")
+    if unknown := set(settings["kernels"]) - set(KERNELS):
+        raise InputError(f"there is no kernel {min(unknown)!r}: choose from {', '.join(KERNELS)}")
     pool, checks = _examples(images, scale, settings, rng, run)
     weights = initial_weights(design, run.start or {}, rng)
     slopes, best = np.zeros_like(weights), weights.copy()

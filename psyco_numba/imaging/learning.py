@@ -22,8 +22,8 @@ class Run:
     """Where such a trainer saves its state, and resumes from."""
     start: Mapping[str, np.ndarray] | None = None
     """The arrays of a model to fine-tune."""
-    grey_level: float = 1.0
-    """The step between the images' own values, in the planes' units; 0 if it is too fine to matter."""
+    eight_bit: bool = True
+    """Whether most of the images have 8 bits, so that real inputs will be rounded to whole levels too."""
     findings: dict[str, Any] = field(default_factory=dict)
     """What the trainer wants recorded with the recipe."""
 

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from typing import Any, Protocol, runtime_checkable
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -23,7 +23,6 @@ _KEPT, _KEPT_NUMBERS = 16, 4_000_000  # canvases that a thread keeps beside its 
 _recent = threading.local()  # canvases with their steps, which frames, batches and servers use again
 
 
-@runtime_checkable
 class LocalMethod(Protocol):
     """A method whose output pixels depend only on the input within `halo` of them."""
 

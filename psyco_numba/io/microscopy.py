@@ -6,8 +6,6 @@ import re
 from psyco_numba.io.exif import DESCRIPTION
 from psyco_numba.io.tags import ASCII, Directory, Tag
 
-IMAGEJ_COUNTS, IMAGEJ_EXTRAS = 50838, 50839
-
 _FILE_LINK = rb"<(?:\w+:)?UUID\b[^<>]*>([^<]*)</(?:\w+:)?UUID>"
 _REGION = rb"(?s)<((?:\w+:)?ROI(?:Ref)?)\s[^<>]*?(?:/>|>.*?(?:</\1>|\Z))"
 

@@ -6,7 +6,8 @@ from fractions import Fraction
 import numpy as np
 
 from psyco_numba.imaging.enlarge import to_dtype
-from psyco_numba.imaging.resample import Table, axis_weights, weigh
+from psyco_numba.imaging.resample import axis_weights
+from psyco_numba.imaging.weighing import Table, weigh
 from psyco_numba.io.clips import Frame, Raster
 from psyco_numba.jobs.steadying import Steadier
 from psyco_numba.pipeline import Plan

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psyco_numba.imaging.resample import weigh
+from psyco_numba.imaging.weighing import weigh
 from psyco_numba.models import Model
 from psyco_numba.pipeline.assembly import Placement, assemble
 from psyco_numba.pipeline.checks import Layout
