@@ -4,7 +4,7 @@ from matplotlib.figure import Figure
 
 from bench.dictionaries import FULL_POOL, NOTE, set14_psnr, trained
 from bench.report import heading, save_figure, table, verdict
-from psyco_numba.imaging.symmetry import AXES
+from psyco_numba.fold.symmetry import AXES
 
 FOLDS = {
     "no symmetry": (),

@@ -8,7 +8,7 @@ import numpy as np
 from bench.timing import THREADS, least_time
 from psyco_numba import Model
 from psyco_numba.runtime.driver import bind, run_bands
-from psyco_numba.runtime.jit import inline, lean
+from psyco_numba.runtime.jit import band_kernel, inline
 from psyco_numba.runtime.products import aligned_zeros
 from psyco_numba.runtime.vectors import HALF, advance, load_half, multiply_add, pointer, store
 
@@ -22,10 +22,10 @@ def _add(sums: Any, factors: Any, value: Any) -> Any:
     return multiply_add(a, x, value), multiply_add(b, y, value), multiply_add(c, z, value)
 
 
-@lean
-def _spin(job: Any, band: int, worker: int) -> None:
+@band_kernel
+def _spin(band: int, worker: int, memories: np.ndarray) -> None:
     """Twelve sums of different products, all in registers: enough to hide the instruction's latency."""
-    memory = pointer(job[0][0][band])
+    memory = pointer(memories[band])
     a = b = c = d = factors = load_half(memory, 0), load_half(memory, HALF), load_half(memory, 2 * HALF)
     for repeat in range(_REPEATS):
         values = advance(memory, (repeat & 7) * 4 * HALF)

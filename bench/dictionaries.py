@@ -9,8 +9,8 @@ import psyco_numba as psyco
 from bench.images import OUT, T91, as_luma, test_set
 from bench.quality import luma_psnr
 from psyco_numba.evaluation import reduced
+from psyco_numba.fold.symmetry import AXES
 from psyco_numba.imaging.resample import crop_to_multiple
-from psyco_numba.imaging.symmetry import AXES
 from psyco_numba.models.catalogue import read_recipe
 
 FULL_POOL = read_recipe("psyco-32", 2)["pool"]

@@ -12,7 +12,7 @@ from bench.arithmetic import multiply_adds, peak
 from bench.images import frame
 from bench.report import heading, milliseconds, table
 from bench.timing import THREADS, least_time
-from psyco_numba.imaging import tiles
+from psyco_numba.engine import tiles
 from psyco_numba.runtime import driver
 
 MODELS = ("psyco-32", "psyco-1024", "fast", "balanced", "best")

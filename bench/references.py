@@ -18,7 +18,7 @@ from PIL import Image
 import psyco_numba as psyco
 from bench.images import ROOT, SHARED, as_luma
 from bench.report import heading, machine, table
-from psyco_numba.apr.homography import project
+from psyco_numba.align.homography import project
 from psyco_numba.evaluation import quantise, reduced, without_border
 from psyco_numba.imaging.metrics import psnr
 from psyco_numba.imaging.resample import crop_to_multiple

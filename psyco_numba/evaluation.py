@@ -13,8 +13,9 @@ from psyco_numba.imaging.metrics import SSIM_WINDOW, ifc, psnr, ssim
 from psyco_numba.imaging.resample import crop_to_multiple, reduce
 from psyco_numba.models import catalogue
 from psyco_numba.pipeline import upscale
+from psyco_numba.pipeline.image_sets import Source, list_sources, read_source
 from psyco_numba.pipeline.planning import ModelChoice, common_scale
-from psyco_numba.pipeline.sources import Source, list_sources, read_source
+from psyco_numba.runtime.integers import ceil_div
 
 PROTOCOLS = ("paper", "rounded")
 
@@ -130,7 +131,7 @@ def _read_truth(name: str, source: Path | np.ndarray, scale: int) -> tuple[np.nd
     """The `(H, W, C)` planes to score, cropped to a multiple of `scale`, and their peak."""
     pixels, rgb = read_source(name, source)
     planes = studio_luma(pixels)[..., None] if rgb else pixels
-    least = (-(-SSIM_WINDOW // scale) + 2) * scale
+    least = (ceil_div(SSIM_WINDOW, scale) + 2) * scale
     if min(planes.shape[:2]) < least:
         raise InputError(f"{name} is too small to score at x{scale}: each side needs {least} pixels")
     if planes.dtype.kind == "f":

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from psyco_numba.engine.learning import Run
 from psyco_numba.errors import InputError
 from psyco_numba.imaging.colour import luma
-from psyco_numba.imaging.learning import Run
 from psyco_numba.models import Model, load_model
 from psyco_numba.models.catalogue import NAMES, SCALES, read_recipe
 from psyco_numba.models.families import family_module
-from psyco_numba.pipeline.sources import Source, list_sources, read_source
+from psyco_numba.pipeline.image_sets import Source, list_sources, read_source
 from psyco_numba.runtime.driver import worker_count
 
 _MOST_PIXELS = 200_000_000  # kept in memory; from a larger set, each image gives its middle

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from psyco_numba.imaging.windows import window
+from psyco_numba.fold.windows import window
 
 AXES = ("sign", "horizontal", "vertical", "transpose")
 

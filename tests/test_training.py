@@ -7,7 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 import psyco_numba as psyco
 from psyco_numba.anchored.trainer import ridge
-from psyco_numba.cascade import trainer
+from psyco_numba.cascade.training import trainer
 
 SMALL = {"recipe": "fast", "steps": 150, "batch": 2, "sizes": [1.0], "drawings": 0}
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from psyco_numba.anchored.method import Anchored
-from psyco_numba.imaging.learning import Run
+from psyco_numba.engine.learning import Run
 
 load = Anchored
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Collection
 
-from psyco_numba.imaging.canvas import Canvas
-from psyco_numba.imaging.mixing import interpolate
+from psyco_numba.engine.canvas import Canvas
+from psyco_numba.engine.mixing import interpolate
+from psyco_numba.fold.symmetry import choose_folds, dct_tests
+from psyco_numba.fold.windows import Window, window
 from psyco_numba.imaging.resample import phase_taps
-from psyco_numba.imaging.symmetry import choose_folds, dct_tests
-from psyco_numba.imaging.windows import Window, window
 from psyco_numba.runtime.driver import Step
 
 INPUT, FOLDS, COARSE = 0, 1, 2

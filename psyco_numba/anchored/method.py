@@ -15,14 +15,15 @@ from psyco_numba.anchored.lookup import (
     regress,
     tabulate,
 )
+from psyco_numba.engine.canvas import RUN, Canvas
+from psyco_numba.engine.mixing import copy
 from psyco_numba.errors import InputError
-from psyco_numba.imaging.canvas import RUN, Canvas, own_scratch
-from psyco_numba.imaging.fold import FRAME, fold_patches, read_frame, unfold_add
-from psyco_numba.imaging.mixing import copy
-from psyco_numba.imaging.symmetry import AXES
+from psyco_numba.fold.blocks import FRAME, fold_patches, read_frame, unfold_add
+from psyco_numba.fold.symmetry import AXES
 from psyco_numba.runtime.driver import Step, bind
-from psyco_numba.runtime.jit import lean
-from psyco_numba.runtime.products import BLOCK, HIGH, PAIRS, multiply, quantise, round_up
+from psyco_numba.runtime.integers import round_up
+from psyco_numba.runtime.jit import band_kernel
+from psyco_numba.runtime.products import BLOCK, HIGH, PAIRS, multiply, own_scratch, quantise
 from psyco_numba.runtime.vectors import advance, pointer, retype
 
 _OVERLAP = 9  # patches that cover each pixel, and are averaged
@@ -92,9 +93,10 @@ class Anchored:
         ]
 
 
-@lean
-def _add_detail(job: Any, band: int, worker: int) -> None:
-    scratch, (first, blocks, _), (folds, levels, reads, writes), tables = job[0]
+@band_kernel
+def _add_detail(band: int, worker: int, scratch: Any, span: Any, planes: Any, tables: Any) -> None:
+    first, blocks, _ = span
+    folds, levels, reads, writes = planes
     basis, cells, shortlists, members, regressors, outputs, antipodal, unit = tables
     frame = base = own_scratch(scratch, worker)
     pairs = len(basis) // 2

@@ -6,22 +6,24 @@ from typing import Any
 import numpy as np
 
 from psyco_numba.anchored.coarse import COARSE, FOLDS, HALO, INPUT, coarse_steps, patch_window
-from psyco_numba.imaging.canvas import RUN, Canvas, own_scratch
-from psyco_numba.imaging.fold import FRAME, fold_patches, read_frame
-from psyco_numba.imaging.learning import pieces
+from psyco_numba.engine.canvas import RUN, Canvas
+from psyco_numba.engine.learning import pieces
+from psyco_numba.fold.blocks import FRAME, fold_patches, read_frame
 from psyco_numba.imaging.resample import crop_to_multiple, reduce, resize
 from psyco_numba.runtime.driver import bind, run_bands
-from psyco_numba.runtime.jit import lean
-from psyco_numba.runtime.products import BLOCK
+from psyco_numba.runtime.jit import band_kernel
+from psyco_numba.runtime.products import BLOCK, own_scratch
 from psyco_numba.runtime.vectors import advance, pointer
 
 _FAINTEST = 3.0  # RMS contrast, of 255: fainter patches are mostly noise, and unit norm would magnify it
 _PIECE = 600
 
 
-@lean
-def _gather(job: Any, band: int, worker: int) -> None:
-    scratch, (first, blocks, _), folds, levels, taps, result = job[0]
+@band_kernel
+def _gather(
+    band: int, worker: int, scratch: Any, span: Any, folds: Any, levels: Any, taps: Any, result: Any
+) -> None:
+    first, blocks, _ = span
     frame = base = own_scratch(scratch, worker)
     for block in range(blocks):
         origin = advance(base, first + block * BLOCK)

@@ -11,9 +11,9 @@ from threadpoolctl import threadpool_limits
 
 from psyco_numba.anchored.dictionary import k_svd, shortlists, similarity
 from psyco_numba.anchored.patches import unit_patches
+from psyco_numba.engine.learning import Run
 from psyco_numba.errors import InputError
-from psyco_numba.imaging.learning import Run
-from psyco_numba.imaging.symmetry import AXES
+from psyco_numba.fold.symmetry import AXES
 from psyco_numba.runtime.driver import worker_count
 
 Batch = tuple[np.ndarray, np.ndarray]

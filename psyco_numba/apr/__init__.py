@@ -1,4 +1,1 @@
-"""Affine patch representation (Hsu and Lin), its three methods, and detail transfer from references.
-
-Points are `(x, y)` with pixel centres on whole numbers. A homography acts on the column `(x, y, 1)`.
-"""
+"""Affine patch representation (Hsu and Lin) and its three methods. Points are as in `align`."""

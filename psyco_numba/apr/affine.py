@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from psyco_numba.apr.sources import Matches, Pyramids
+from psyco_numba.apr.sharp_planes import Matches, Pyramids
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
-from psyco_numba.runtime.jit import lean, routine
+from psyco_numba.runtime.integers import ceil_div
+from psyco_numba.runtime.jit import band_kernel, routine
 
 REACH = 5  # input pixels
 STEPS = 3
@@ -55,9 +56,19 @@ def _gather(
                     system[row, column] += terms[row] * terms[column]
 
 
-@lean
-def _refine_band(job: Any, band: int, worker: int) -> None:
-    reduced, entries, maps, low, centres, scale, errors, scratch = job[0]
+@band_kernel
+def _refine_band(
+    band: int,
+    worker: int,
+    reduced: Any,
+    entries: Any,
+    maps: Any,
+    low: Any,
+    centres: Any,
+    scale: Any,
+    errors: Any,
+    scratch: Any,
+) -> None:
     system = scratch[worker]
     for match in range(band * MATCHES_PER_BAND, min((band + 1) * MATCHES_PER_BAND, len(maps))):
         start, height, width = entries[match]
@@ -94,5 +105,5 @@ def refine(
     scratch = np.empty((worker_count(threads), 2 * UNKNOWNS, UNKNOWNS + 1))
     examples = pyramids.reduced, matches.entries, matches.maps
     step = bind(_refine_band, *examples, low, matches.centres, scale, errors, scratch)
-    run_bands(-(-len(errors) // MATCHES_PER_BAND), step, threads=threads)
+    run_bands(ceil_div(len(errors), MATCHES_PER_BAND), step, threads=threads)
     return errors

@@ -7,7 +7,7 @@ import numpy as np
 from psyco_numba.apr import patches
 from psyco_numba.apr.index import Index
 from psyco_numba.runtime.driver import bind, run_bands
-from psyco_numba.runtime.jit import inline, lean, routine
+from psyco_numba.runtime.jit import band_kernel, inline, routine
 from psyco_numba.runtime.vectors import advance, pointer
 
 COUNT = 16
@@ -57,9 +57,22 @@ def copy_detail(high: np.ndarray, y: int, x: int, scale: int, gain: float, detai
             target[row * side + column] = factor * line[column]
 
 
-@lean
-def _offer_row(job: Any, y: int, worker: int) -> None:
-    energies, found, products, places, high, contrasts, scale, warped, distances, from_apr, details = job[0]
+@band_kernel
+def _offer_row(
+    y: int,
+    worker: int,
+    energies: Any,
+    found: Any,
+    products: Any,
+    places: Any,
+    high: Any,
+    contrasts: Any,
+    scale: Any,
+    warped: Any,
+    distances: Any,
+    from_apr: Any,
+    details: Any,
+) -> None:
     for x in range(energies.shape[1]):
         for rank in range(COUNT):
             (top, left), product = places[found[y, x, rank]], products[y, x, rank]

@@ -6,15 +6,16 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from psyco_numba.align.libraries import library_threads
 from psyco_numba.apr import patches
 from psyco_numba.apr.framework import Matcher
 from psyco_numba.apr.index import cluster
 from psyco_numba.apr.lasso import Coder
-from psyco_numba.apr.libraries import library_threads
-from psyco_numba.apr.sources import sources_of
+from psyco_numba.apr.sharp_planes import sources_of
+from psyco_numba.engine.learning import Run
 from psyco_numba.errors import InputError
-from psyco_numba.imaging.learning import Run
 from psyco_numba.imaging.resample import reduce
+from psyco_numba.runtime.integers import ceil_div
 
 TYPICAL_CONTRAST = 30.0
 LEAST_ZOOM = 0.7  # of the scale: examples that the warp enlarges much would teach blur
@@ -43,7 +44,7 @@ def _pool(
     some = pieces[:: pixels // MOST_SOURCE_PIXELS + 1]
     sources = [sources_of(some, scale, LEAST_ZOOM * scale, run.threads)] if enriched else []
     for piece in pieces:
-        most = -(-settings["pool"] * piece.size // pixels)
+        most = ceil_div(settings["pool"] * piece.size, pixels)
         bands, usable = patches.stack([piece], scale)
         yield bands, patches.choose(bands, usable, most, run.seed)
         if enriched and min(piece.shape) >= scale:

@@ -9,9 +9,9 @@ from psyco_numba.apr import mrf, patches
 from psyco_numba.apr.candidates import Candidates, Pool
 from psyco_numba.apr.framework import Matcher
 from psyco_numba.apr.method import PatchMethod, Predictor
-from psyco_numba.apr.sources import Sources, sources_of
+from psyco_numba.apr.sharp_planes import Sources, sources_of
+from psyco_numba.engine.learning import Run
 from psyco_numba.errors import InputError
-from psyco_numba.imaging.learning import Run
 
 TILE = 192
 PIXELS_PER_EXAMPLE = 6

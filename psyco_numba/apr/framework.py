@@ -5,15 +5,15 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from psyco_numba.align.features import Features, nearest
+from psyco_numba.align.homography import project
 from psyco_numba.apr import affine, hog, patches
 from psyco_numba.apr.candidates import Candidates, Pool, copy_detail, make_room
-from psyco_numba.apr.features import Features, nearest
-from psyco_numba.apr.homography import project
 from psyco_numba.apr.patches import SIDE, Bands, Corner
-from psyco_numba.apr.sources import Matches, Sources, find_features, warp_tiles
+from psyco_numba.apr.sharp_planes import Matches, Sources, find_features, warp_tiles
 from psyco_numba.imaging.resample import enlarge
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
-from psyco_numba.runtime.jit import lean
+from psyco_numba.runtime.jit import band_kernel
 from psyco_numba.runtime.vectors import LANES, load, multiply_add, pointer, splat, store
 
 PIXELS_PER_FEATURE = 25
@@ -131,22 +131,23 @@ class Matcher:
             pool.offer(candidates, queries, self._threads, warped=True)
 
 
-@lean
-def _search_row(job: Any, y: int, worker: int) -> None:
-    (
-        queries,
-        energies,
-        middle,
-        high,
-        contrasts,
-        centres,
-        side,
-        scale,
-        distances,
-        from_apr,
-        details,
-        scratch,
-    ) = job[0]
+@band_kernel
+def _search_row(
+    y: int,
+    worker: int,
+    queries: Any,
+    energies: Any,
+    middle: Any,
+    high: Any,
+    contrasts: Any,
+    centres: Any,
+    side: Any,
+    scale: Any,
+    distances: Any,
+    from_apr: Any,
+    details: Any,
+    scratch: Any,
+) -> None:
     products, origin = scratch[worker], (side - scale) // 2 - SLACK
     for tile in range(len(centres)):
         centre_x, centre_y = centres[tile]

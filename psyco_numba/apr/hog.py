@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from psyco_numba.apr.homography import fit
+from psyco_numba.align.homography import fit
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
-from psyco_numba.runtime.jit import lean
+from psyco_numba.runtime.jit import band_kernel
 from psyco_numba.runtime.vectors import LANES, load, multiply_add, pointer, splat, store
 
 SURROUNDINGS = 64
@@ -36,10 +36,11 @@ def histograms(squares: np.ndarray) -> np.ndarray:
     return cv2.blur(votes.reshape(-1, votes.shape[3]), (3, 3)).reshape(votes.shape)
 
 
-@lean
-def _pair_band(job: Any, tile: int, worker: int) -> None:
+@band_kernel
+def _pair_band(
+    tile: int, worker: int, all_ours: Any, all_theirs: Any, scale: Any, pairs: Any, scratch: Any
+) -> None:
     """The best pair in each quarter: the four best overall are neighbours, which fix no homography."""
-    all_ours, all_theirs, scale, pairs, scratch = job[0]
     ours, theirs, errors, side = all_ours[tile], pointer(all_theirs[tile]), scratch[worker], all_ours.shape[2]
     near, far = 2 * scale, side // 2 - 1 - SLACK - scale
     for quarter in range(4):

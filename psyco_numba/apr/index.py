@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
-from psyco_numba.runtime.jit import lean
+from psyco_numba.runtime.integers import ceil_div
+from psyco_numba.runtime.jit import band_kernel
 from psyco_numba.runtime.vectors import (
     LANES,
     advance,
@@ -32,7 +33,7 @@ class Shelves(NamedTuple):
 
 def _shelve(vectors: np.ndarray, groups: np.ndarray, count: int) -> Shelves:
     sizes = np.bincount(groups, minlength=count)
-    starts = np.concatenate([[0], np.cumsum(-(-sizes // LANES))])
+    starts = np.concatenate([[0], np.cumsum(ceil_div(sizes, LANES))])
     order = np.argsort(groups, kind="stable")
     slots = np.arange(len(order)) + np.repeat(starts[:-1] * LANES - (np.cumsum(sizes) - sizes), sizes)
     labels = np.zeros((starts[-1], LANES), np.int64)
@@ -42,9 +43,20 @@ def _shelve(vectors: np.ndarray, groups: np.ndarray, count: int) -> Shelves:
     return Shelves(blocks, labels, starts)
 
 
-@lean
-def _search_band(job: Any, band: int, worker: int) -> None:
-    blocks, labels, starts, queries, groups, order, all_scores, all_found, scratch = job[0]
+@band_kernel
+def _search_band(
+    band: int,
+    worker: int,
+    blocks: Any,
+    labels: Any,
+    starts: Any,
+    queries: Any,
+    groups: Any,
+    order: Any,
+    all_scores: Any,
+    all_found: Any,
+    scratch: Any,
+) -> None:
     products, last = scratch[worker], all_scores.shape[1] - 1
     for number in order[band * QUERIES_PER_BAND : (band + 1) * QUERIES_PER_BAND]:
         query, scores, found = queries[number], all_scores[number], all_found[number]
@@ -77,7 +89,7 @@ def _search(
     order = np.argsort(groups, kind="stable")  # a group then stays in the cache
     scratch = np.empty((worker_count(threads), 4 * LANES), np.float32)
     step = bind(_search_band, *shelves, np.ascontiguousarray(queries), groups, order, scores, found, scratch)
-    run_bands(-(-len(queries) // QUERIES_PER_BAND), step, threads=threads)
+    run_bands(ceil_div(len(queries), QUERIES_PER_BAND), step, threads=threads)
     return found, scores
 
 
@@ -101,7 +113,7 @@ class Index:
     """Vectors `(N, D)` of length 1 or less, in cells. A search is exact within the query's own cell."""
 
     def __init__(self, vectors: np.ndarray, threads: int | None) -> None:
-        count = -(-len(vectors) // CELL)
+        count = ceil_div(len(vectors), CELL)
         self._centres = cluster(vectors[:: CELL // 50], count, 3, threads)
         self._shelves = _shelve(vectors, _closest(self._centres, vectors, threads), count)
 

@@ -6,7 +6,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
-from psyco_numba.runtime.jit import lean
+from psyco_numba.runtime.integers import ceil_div
+from psyco_numba.runtime.jit import band_kernel
 from psyco_numba.runtime.vectors import (
     LANES,
     bits_like,
@@ -28,10 +29,19 @@ TOLERANCE = 0.005
 SIGNALS_PER_BAND = 256
 
 
-@lean
-def _code_band(job: Any, band: int, worker: int) -> None:
+@band_kernel
+def _code_band(
+    band: int,
+    worker: int,
+    signals: Any,
+    columns: Any,
+    overlaps: Any,
+    penalty: Any,
+    used: Any,
+    weights: Any,
+    scratch: Any,
+) -> None:
     """`aims[k]` is what atom `k`'s weight would be with no penalty and all the others held."""
-    signals, columns, overlaps, penalty, used, weights, scratch = job[0]
     aims, code, moves, count = scratch[worker, 0], scratch[worker, 1], scratch[worker, 2], len(overlaps)
     for signal in range(band * SIGNALS_PER_BAND, min((band + 1) * SIGNALS_PER_BAND, len(signals))):
         for at in range(0, count, LANES):
@@ -87,7 +97,7 @@ class Coder:
         step = bind(
             _code_band, np.ascontiguousarray(signals), *self._tables, self._penalty, used, weights, scratch
         )
-        run_bands(-(-len(signals) // SIGNALS_PER_BAND), step, threads=threads)
+        run_bands(ceil_div(len(signals), SIGNALS_PER_BAND), step, threads=threads)
         kept = weights != 0
         starts = np.concatenate([[0], np.cumsum(kept.sum(axis=1))])
         return csr_array((weights[kept], used[kept], starts), shape=(len(signals), self._count))

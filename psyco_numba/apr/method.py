@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from psyco_numba.align.libraries import library_threads
 from psyco_numba.apr import patches
-from psyco_numba.apr.libraries import library_threads
 from psyco_numba.apr.patches import Corner
 from psyco_numba.imaging.resample import back_project, enlarge
 

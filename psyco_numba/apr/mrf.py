@@ -6,7 +6,7 @@ import numpy as np
 
 from psyco_numba.apr.candidates import COUNT
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
-from psyco_numba.runtime.jit import lean, routine
+from psyco_numba.runtime.jit import band_kernel, routine
 from psyco_numba.runtime.vectors import LANES, load, multiply_add, pointer, smaller, splat, store
 
 ROUNDS = 3
@@ -51,9 +51,8 @@ def _seam(
             costs[i + 1, j] = back[j, i + 1] = turned[side * side + 1, j]
 
 
-@lean
-def _seams_band(job: Any, y: int, worker: int) -> None:
-    details, scale, seams, scratch = job[0]
+@band_kernel
+def _seams_band(y: int, worker: int, details: Any, scale: Any, seams: Any, scratch: Any) -> None:
     for x in range(details.shape[1]):
         for way in (RIGHT, BELOW):
             down, across = way, 1 - way
@@ -63,10 +62,9 @@ def _seams_band(job: Any, y: int, worker: int) -> None:
                 _seam(pair[0], pair[1], scale, down * scale, across * scale, scratch[worker], there, back)
 
 
-@lean
-def _send_band(job: Any, y: int, worker: int) -> None:
+@band_kernel
+def _send_band(y: int, worker: int, costs: Any, seams: Any, inboxes: Any, colour: Any, scratch: Any) -> None:
     """Patches of one colour of the chessboard write to their neighbours' inboxes, which none then reads."""
-    costs, seams, inboxes, colour, scratch = job[0]
     height, width, count = costs.shape
     belief, spare = scratch[worker, 0], scratch[worker, 1]
     for x in range((y + colour) % 2, width, 2):

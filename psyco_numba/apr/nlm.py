@@ -9,7 +9,7 @@ from psyco_numba.apr import patches
 from psyco_numba.apr.candidates import Candidates, Pool
 from psyco_numba.apr.framework import Matcher
 from psyco_numba.apr.method import PatchMethod, Predictor
-from psyco_numba.imaging.learning import Run
+from psyco_numba.engine.learning import Run
 
 
 def weights(distances: np.ndarray) -> np.ndarray:

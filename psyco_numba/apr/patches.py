@@ -12,8 +12,9 @@ import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from psyco_numba.apr.alignment import as_reduced
+from psyco_numba.align.flow import as_reduced
 from psyco_numba.imaging.resample import axis_weights
+from psyco_numba.runtime.integers import ceil_div
 
 SIDE = 5
 DIMENSIONS = SIDE * SIDE
@@ -135,7 +136,7 @@ def in_pieces(
     The pieces have sides up to `side`, and `margin` more of context, whose part of the plane is dropped.
     """
     result = np.empty((grid.shape[0] * scale, grid.shape[1] * scale), np.float32)
-    height, width = (-(-length // -(-length // side)) for length in grid.shape[:2])
+    height, width = (ceil_div(length, ceil_div(length, side)) for length in grid.shape[:2])
     for top in range(0, grid.shape[0], height):
         for left in range(0, grid.shape[1], width):
             y, x = max(top - margin, 0), max(left - margin, 0)

@@ -11,8 +11,8 @@ from psyco_numba.apr.dictionaries import learn
 from psyco_numba.apr.framework import Matcher
 from psyco_numba.apr.lasso import MOST_ATOMS, Coder
 from psyco_numba.apr.method import PatchMethod, Predictor
+from psyco_numba.engine.learning import Run
 from psyco_numba.errors import InputError
-from psyco_numba.imaging.learning import Run
 
 # The most say that a patch's warped examples have, and the distance at which it has fallen to 1/e of that.
 MOST_SAY, SAY_DISTANCE = 0.6, 0.2

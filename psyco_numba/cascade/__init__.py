@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from psyco_numba.cascade.method import Cascade
-from psyco_numba.imaging.learning import Run
+from psyco_numba.engine.learning import Run
 
 load = Cascade
 
@@ -15,6 +15,6 @@ def train(
     images: Sequence[np.ndarray], scale: int, settings: Mapping[str, Any], run: Run
 ) -> dict[str, np.ndarray]:
     """The arrays of a cascade trained on luma planes in 0..255."""
-    from psyco_numba.cascade.trainer import fit  # upscaling does not wait for SciPy and Pillow
+    from psyco_numba.cascade.training.trainer import fit  # upscaling does not wait for SciPy and Pillow
 
     return fit(images, scale, settings, run)

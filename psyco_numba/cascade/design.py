@@ -16,8 +16,8 @@ from typing import NamedTuple
 import numpy as np
 
 from psyco_numba.errors import InputError
-from psyco_numba.imaging.windows import Window, window
-from psyco_numba.runtime.products import round_up
+from psyco_numba.fold.windows import Window, window
+from psyco_numba.runtime.integers import round_up
 
 STATE_SCALE = 2
 _MOST = 256  # units in a layer

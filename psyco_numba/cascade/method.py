@@ -6,9 +6,9 @@ import numpy as np
 
 from psyco_numba.cascade.design import Design
 from psyco_numba.cascade.stages import STATES, Layers, forward_steps, state_planes
+from psyco_numba.engine.canvas import Canvas
 from psyco_numba.errors import InputError
-from psyco_numba.imaging.canvas import Canvas
-from psyco_numba.imaging.fold import FRAME
+from psyco_numba.fold.blocks import FRAME
 from psyco_numba.runtime.driver import Step
 from psyco_numba.runtime.products import BLOCK, HIGH, quantise
 

@@ -6,15 +6,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from psyco_numba.cascade.design import STATE_SCALE, Design
-from psyco_numba.imaging.canvas import Canvas, Span, own_scratch
-from psyco_numba.imaging.fold import FRAME, fold_patches, read_frame, unfold_add
-from psyco_numba.imaging.mixing import copy, interpolate
+from psyco_numba.engine.canvas import Canvas, Span
+from psyco_numba.engine.mixing import copy, interpolate
+from psyco_numba.fold.blocks import FRAME, fold_patches, read_frame, unfold_add
+from psyco_numba.fold.symmetry import choose_folds, dct_tests
+from psyco_numba.fold.windows import Taps, window
 from psyco_numba.imaging.resample import phase_taps
-from psyco_numba.imaging.symmetry import choose_folds, dct_tests
-from psyco_numba.imaging.windows import Taps, window
 from psyco_numba.runtime.driver import Step, bind
-from psyco_numba.runtime.jit import lean
-from psyco_numba.runtime.products import BLOCK, FLOATS, RECTIFIED, RECTIFIED_PAIRS, multiply
+from psyco_numba.runtime.jit import band_kernel
+from psyco_numba.runtime.products import BLOCK, FLOATS, RECTIFIED, RECTIFIED_PAIRS, multiply, own_scratch
 from psyco_numba.runtime.vectors import advance, pointer
 
 INPUT, FOLDS, STATES = 0, 1, 2
@@ -99,9 +99,10 @@ def forward_steps(
     return steps
 
 
-@lean
-def _run_stage(job: Any, band: int, worker: int) -> None:
-    scratch, ((first, blocks, jump), folds, centres, reads, writes, sizes, memory), (weights, unit) = job[0]
+@band_kernel
+def _run_stage(band: int, worker: int, scratch: Any, wiring: Any, layers: Any) -> None:
+    (first, blocks, jump), folds, centres, reads, writes, sizes, memory = wiring
+    weights, unit = layers
     frame = base = own_scratch(scratch, worker)
     paired, depth = unit > 0, len(sizes) - 1
     for block in range(blocks):

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
-from psyco_numba.runtime.files import check_writable
+from psyco_numba.runtime.atomic import check_writable
 
 if TYPE_CHECKING:
     from rich.progress import Progress

@@ -79,7 +79,7 @@ def train(
         "paper_steps": paper_steps or None,
     }
     from psyco_numba import training
-    from psyco_numba.runtime.files import check_writable
+    from psyco_numba.runtime.atomic import check_writable
 
     check_writable(output, overwrite)
     checkpoint = output.with_name(f"{output.stem}.checkpoint.npz")

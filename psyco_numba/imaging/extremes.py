@@ -1,11 +1,9 @@
 """The range of a float image, on all cores: NumPy's own would be most of the serial part of a call."""
 
-from typing import Any
-
 import numpy as np
 
 from psyco_numba.runtime.driver import bind, run_bands
-from psyco_numba.runtime.jit import lean
+from psyco_numba.runtime.jit import band_kernel
 
 _COLUMNS, _BAND_ROWS = 256, 512
 
@@ -23,10 +21,10 @@ def extremes(image: np.ndarray, threads: int | None = None) -> tuple[float, floa
     return float(candidates.min()), float(candidates.max())
 
 
-@lean
-def _scan(job: Any, band: int, worker: int) -> None:
+@band_kernel
+def _scan(band: int, worker: int, bands: np.ndarray, found: np.ndarray) -> None:
     """Each column keeps its own extremes, so the loop vectorises with no licence to reorder."""
-    rows, low, high = job[0][0][band], job[0][1][band, 0], job[0][1][band, 1]
+    rows, low, high = bands[band], found[band, 0], found[band, 1]
     low[:], high[:] = np.inf, -np.inf
     for y in range(_BAND_ROWS):
         for x in range(_COLUMNS):

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
-from psyco_numba.runtime.jit import lean
+from psyco_numba.runtime.integers import ceil_div
+from psyco_numba.runtime.jit import band_kernel
 
 SSIM_WINDOW = 11
 
@@ -99,7 +100,7 @@ def _filter(plane: np.ndarray, taps: np.ndarray) -> np.ndarray:
 
 def _subband_bits(source: np.ndarray, received: np.ndarray, window: int, threads: int | None) -> float:
     """What `received` tells of `source`, a Gaussian scale mixture, after a gain and white noise."""
-    rim = -(-(window // 2) // _BLOCK)  # blocks whose window would cross the border
+    rim = ceil_div(window // 2, _BLOCK)  # blocks whose window would cross the border
     down, across = (side // _BLOCK for side in source.shape)
     if min(down, across) <= 2 * rim:
         return 0.0
@@ -116,7 +117,7 @@ def _block_covariance(band: np.ndarray, height: int, width: int, threads: int | 
     """The covariance of all 3x3 blocks in the top left of `band`, overlapping ones included."""
     corners = height - _BLOCK + 1, width - _BLOCK + 1
     size = _BLOCK**2 + 1
-    moments = np.zeros((-(-corners[1] // _RUN), size, size, _RUN))
+    moments = np.zeros((ceil_div(corners[1], _RUN), size, size, _RUN))
     lines = np.ones((worker_count(threads), size, _RUN))
     run_bands(len(moments), bind(_add_moments, band, corners, lines, moments), threads=threads)
     lower = moments.sum(axis=(0, 3)) / math.prod(corners)
@@ -124,10 +125,10 @@ def _block_covariance(band: np.ndarray, height: int, width: int, threads: int | 
     return (lower + np.tril(lower, -1).T)[:-1, :-1] - np.outer(means, means)
 
 
-@lean
-def _add_moments(job: Any, run: int, worker: int) -> None:
+@band_kernel
+def _add_moments(run: int, worker: int, band: Any, size: Any, all_lines: Any, all_moments: Any) -> None:
     """Sum the products of a block's coefficients down a run of columns. The last line holds ones."""
-    band, (height, width), all_lines, all_moments = job[0]
+    height, width = size
     lines, moments, left = all_lines[worker], all_moments[run], run * _RUN
     count = min(_RUN, width - left)
     for y in range(height):
@@ -141,10 +142,20 @@ def _add_moments(job: Any, run: int, worker: int) -> None:
                     moments[j, k, x] += lines[j, x] * lines[k, x]
 
 
-@lean
-def _block_row_bits(job: Any, index: int, worker: int) -> None:
+@band_kernel
+def _block_row_bits(
+    index: int,
+    worker: int,
+    source: Any,
+    received: Any,
+    window: Any,
+    rim: Any,
+    eigenvalues: Any,
+    whitening: Any,
+    all_sums: Any,
+    bits: Any,
+) -> None:
     """Regress `received` on `source` round each block of a row, and add up the mutual information."""
-    source, received, window, rim, eigenvalues, whitening, all_sums, bits = job[0]
     sums, top, before = all_sums[worker], (rim + index) * _BLOCK, window // 2 - _BLOCK // 2
     sums[:] = 0
     for y in range(top - before, top - before + window):

@@ -9,7 +9,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from psyco_numba.imaging.weighing import Table, weigh
+from psyco_numba.imaging.separable import Table, apply_weights
 
 
 def _keys(distance: np.ndarray) -> np.ndarray:
@@ -47,8 +47,8 @@ def _table(before: int, after: int, kernel: str) -> Table:
 def resize(
     image: np.ndarray, size: tuple[int, int], kernel: str = "bicubic", threads: int | None = None
 ) -> np.ndarray:
-    """Resample to `size` = (height, width), with the shapes and dtypes of `weigh`."""
-    return weigh(
+    """Resample to `size` = (height, width), with the shapes and dtypes of `apply_weights`."""
+    return apply_weights(
         image, _table(image.shape[0], size[0], kernel), _table(image.shape[1], size[1], kernel), threads
     )
 

@@ -1,4 +1,4 @@
-"""Bringing floats of any size and offset into the range where float32 kernels keep their contrast."""
+"""Bringing samples of any size and offset into the range where float32 keeps their contrast, and back."""
 
 import math
 from collections.abc import Callable
@@ -31,3 +31,10 @@ def in_safe_units(
         np.ldexp(result, exponent, out=result)
         result += offset
     return result.clip(-limit, limit, out=result)
+
+
+def to_dtype(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """Floats as `dtype`: rounded and clipped for integers, and never clipped for floats."""
+    if dtype.kind != "f":
+        values = np.rint(values).clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
+    return values.astype(dtype, copy=False)

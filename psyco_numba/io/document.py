@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psyco_numba.errors import InputError, PsycoError
-from psyco_numba.io.metadata import Metadata
+from psyco_numba.io.metadata.record import Metadata
 
 _STREAMED_BYTES = 256 * 2**20
 

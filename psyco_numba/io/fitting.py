@@ -6,10 +6,10 @@ from typing import NoReturn
 import numpy as np
 
 from psyco_numba.errors import InputError
-from psyco_numba.io import geo
 from psyco_numba.io.document import Colour, Document, Page
-from psyco_numba.io.formats import Format
-from psyco_numba.io.metadata import NO_UNIT, Metadata
+from psyco_numba.io.formats.table import Format
+from psyco_numba.io.metadata import geo
+from psyco_numba.io.metadata.record import NO_UNIT, Metadata
 from psyco_numba.io.samples import rescaled
 
 _HDR_TRANSFERS = (16, 18)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from psyco_numba.errors import InputError
-from psyco_numba.io.formats import Format, by_suffix, format_of
+from psyco_numba.io.formats.table import Format, by_suffix, format_of
 
 # Source code and camera raw files use these as well.
 _AMBIGUOUS_SUFFIXES, _AMBIGUOUS_FORMATS = (".ts", ".mts"), ("tiff", "mp4", "mkv", "mov")

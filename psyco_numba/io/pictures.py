@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 
 from psyco_numba.errors import InputError
-from psyco_numba.io.codecs import read_document, write_document
 from psyco_numba.io.document import Colour, Document, Encoding, Page
 from psyco_numba.io.fitting import fit_input, fit_result
-from psyco_numba.io.formats import by_suffix
+from psyco_numba.io.formats.codecs import read_document, write_document
+from psyco_numba.io.formats.table import by_suffix
 from psyco_numba.io.limits import MAX_PIXELS
 from psyco_numba.io.samples import rescaled, working_dtype
-from psyco_numba.runtime.files import atomic_path
+from psyco_numba.runtime.atomic import atomic_path
 
 _CHANNELS = {(Colour.GREY, 2, 1): "grey-alpha", (Colour.RGB, 3, None): "rgb", (Colour.RGB, 4, 3): "rgba"}
 

@@ -7,7 +7,8 @@ from typing import BinaryIO
 
 from psyco_numba.errors import InputError
 from psyco_numba.io.limits import MAX_PIXELS
-from psyco_numba.jobs import naming, tasks
+from psyco_numba.jobs import tasks
+from psyco_numba.jobs.batch import naming
 from psyco_numba.jobs.options import Options
 from psyco_numba.jobs.pace import Cores, Pace
 from psyco_numba.jobs.records import PathLike, Place, Report, Task, UsageError

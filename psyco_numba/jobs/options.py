@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from pathlib import Path
 
 from psyco_numba.errors import InputError
-from psyco_numba.io import formats
+from psyco_numba.io.formats import table as formats
 from psyco_numba.io.limits import MAX_PIXELS
 from psyco_numba.jobs.records import UsageError
 from psyco_numba.models import catalogue, load_model

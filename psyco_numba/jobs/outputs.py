@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from psyco_numba.errors import InputError, PsycoError
-from psyco_numba.io.stamps import read_stamp
-from psyco_numba.runtime.files import atomic_path
+from psyco_numba.io.metadata.stamps import read_stamp
+from psyco_numba.runtime.atomic import atomic_path
 
 if os.name == "posix":
     import fcntl

@@ -9,15 +9,18 @@ from pathlib import Path
 from typing import BinaryIO
 
 from psyco_numba.errors import InputError, PsycoError
-from psyco_numba.io import formats, y4m
-from psyco_numba.io.formats import Format
-from psyco_numba.io.stamps import make_stamp
-from psyco_numba.jobs import images, outputs, video
+from psyco_numba.io.formats import table as formats
+from psyco_numba.io.formats.table import Format
+from psyco_numba.io.metadata.stamps import make_stamp
+from psyco_numba.io.video import y4m
+from psyco_numba.jobs import outputs
 from psyco_numba.jobs.options import Options, digest_of
 from psyco_numba.jobs.pace import Pace
 from psyco_numba.jobs.records import Place, Report, Task, Work, path_of, require_extra
-from psyco_numba.jobs.sidecars import sidecars
-from psyco_numba.runtime.files import refuse_existing
+from psyco_numba.jobs.still import images
+from psyco_numba.jobs.still.sidecars import sidecars
+from psyco_numba.jobs.video import clip as video
+from psyco_numba.runtime.atomic import refuse_existing
 
 
 def attempt(task: Task, options: Options, pace: Pace) -> Report:
@@ -65,7 +68,7 @@ def _prepare(task: Task, options: Options, pace: Pace, stack: ExitStack) -> tupl
     file.seek(0)
     if found.video:
         require_extra("av", "video", f"reading {found}")
-        from psyco_numba.io import video_reader
+        from psyco_numba.io.video import reader as video_reader
 
         clip = stack.enter_context(video_reader.read(file, found, options.max_pixels))
         return video.prepare(clip, format, options, pace), format

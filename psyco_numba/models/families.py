@@ -8,7 +8,7 @@ import importlib
 from types import ModuleType
 
 MODULES = {
-    "bicubic": "psyco_numba.imaging.bicubic",
+    "bicubic": "psyco_numba.engine.bicubic",
     "anchored": "psyco_numba.anchored",
     "cascade": "psyco_numba.cascade",
     "es": "psyco_numba.apr.es",

@@ -13,11 +13,11 @@ from typing import Any
 
 import numpy as np
 
+from psyco_numba.engine.apply import Method, apply_method
 from psyco_numba.errors import InputError
-from psyco_numba.imaging.enlarge import Method, apply_method
 from psyco_numba.models.catalogue import SCALES
 from psyco_numba.models.families import MODULES, family_module
-from psyco_numba.runtime.files import atomic_path
+from psyco_numba.runtime.atomic import atomic_path
 
 FORMAT_VERSION = 1
 _LARGEST_FILE = 1 << 30  # bytes once unpacked; the largest shipped model is a hundredth of this

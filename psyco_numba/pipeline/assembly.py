@@ -7,7 +7,8 @@ import numpy as np
 from psyco_numba.pipeline.geometry import Axis
 from psyco_numba.pipeline.holes import opaque_value
 from psyco_numba.runtime.driver import bind, run_bands
-from psyco_numba.runtime.jit import inline, lean
+from psyco_numba.runtime.integers import ceil_div
+from psyco_numba.runtime.jit import band_kernel, inline
 from psyco_numba.runtime.vectors import pointer
 
 _BAND_ROWS = 32
@@ -57,7 +58,7 @@ def assemble(
             ends = np.finfo(dtype).min, np.finfo(dtype).max
             beside = [float(np.nextafter(dtype.type(value), end)) for end in ends]
         steps.append(bind(_restore_band, result, source, place, result.shape[2] - alpha, (value, *beside)))
-    run_bands(-(-len(down.own) // _BAND_ROWS), *steps, threads=threads)
+    run_bands(ceil_div(len(down.own), _BAND_ROWS), *steps, threads=threads)
 
 
 @inline
@@ -66,10 +67,10 @@ def _stored(value: float, rule: tuple[int, float, float]) -> float:
     return min(max(np.rint(value), low), high) if rounding else value
 
 
-@lean
-def _copy_band(job: Any, band: int, worker: int) -> None:
+@band_kernel
+def _copy_band(band: int, worker: int, result: Any, upscaled: Any, place: Any, rule: Any, alpha: Any) -> None:
     """If `upscaled` lacks the last channel, that is `alpha` everywhere."""
-    result, upscaled, ((top, first_row, rows, _), (left, first_col, cols, _)), rule, alpha = job[0]
+    (top, first_row, rows, _), (left, first_col, cols, _) = place
     given, channels = upscaled.shape[2], result.shape[2]
     for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, len(rows))):
         target, values = pointer(result[top + y, left:]), pointer(upscaled[first_row + y, first_col:])
@@ -86,10 +87,10 @@ def _copy_band(job: Any, band: int, worker: int) -> None:
                 target[2 * x], target[2 * x + 1] = _stored(values[x], rule), alpha
 
 
-@lean
-def _steady_alpha_band(job: Any, band: int, worker: int) -> None:
+@band_kernel
+def _steady_alpha_band(band: int, worker: int, result: Any, source: Any, place: Any, opaque: Any) -> None:
     """Where the four nearest source pixels have one alpha, so has the result: opaque never rings."""
-    result, source, ((top, _, _, rows), (left, _, _, cols)), opaque = job[0]
+    (top, _, _, rows), (left, _, _, cols) = place
     last = source.shape[2] - 1
     for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, len(rows))):
         target, above, below = result[top + y, left:], source[rows[y, 0]], source[rows[y, 1]]
@@ -102,10 +103,13 @@ def _steady_alpha_band(job: Any, band: int, worker: int) -> None:
                 target[x, last] = min(max(target[x, last], 0), max(opaque, a, b, c, d))
 
 
-@lean
-def _restore_band(job: Any, band: int, worker: int) -> None:
+@band_kernel
+def _restore_band(
+    band: int, worker: int, result: Any, source: Any, place: Any, colours: Any, marks: Any
+) -> None:
     """A sample is missing exactly where the source sample under it is."""
-    result, source, ((top, _, rows, _), (left, _, cols, _)), colours, (nodata, under, over) = job[0]
+    (top, _, rows, _), (left, _, cols, _) = place
+    nodata, under, over = marks
     for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, len(rows))):
         target, originals = result[top + y, left:], source[rows[y]]
         for channel in range(source.shape[2]):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psyco_numba.imaging.resample import KERNELS, axis_weights
+from psyco_numba.runtime.integers import ceil_div
 
 Size = tuple[int, int]
 
@@ -41,7 +42,7 @@ class Axis(NamedTuple):
         """Input pixels beyond its own that the models and the resize read for one output pixel."""
         reach = self._fit_radius
         for scale, halo in reversed(self.steps):
-            reach = -(-reach // scale) + (halo or 0)
+            reach = ceil_div(reach, scale) + (halo or 0)
         return reach
 
     @property
@@ -56,7 +57,7 @@ class Axis(NamedTuple):
     def between(self, outputs: np.ndarray) -> np.ndarray:
         """The two input pixels whose centres lie either side of each of `outputs`, as `(N, 2)`."""
         position = (2 * outputs + 1) * self.before - self.after
-        pairs = np.stack([position // (2 * self.after), -(-position // (2 * self.after))], axis=1)
+        pairs = np.stack([position // (2 * self.after), ceil_div(position, 2 * self.after)], axis=1)
         return pairs.clip(0, self.before - 1)
 
     def spans(self, outputs: range, *, holes: bool) -> list[range]:
@@ -66,7 +67,7 @@ class Axis(NamedTuple):
         spans = [_widen(range(first, last + 1), self._fit_radius, length)]
         for scale, halo in reversed(self.steps):
             length //= scale
-            own = range(spans[0].start // scale, -(-spans[0].stop // scale))
+            own = range(spans[0].start // scale, ceil_div(spans[0].stop, scale))
             spans.insert(0, _widen(own, length if halo is None else max(halo, 1), length))
         return [_widen(spans[0], self.fill_radius if holes else 0, length), *spans[:-1]]
 

@@ -12,7 +12,8 @@ import numpy as np
 
 from psyco_numba.imaging.extremes import extremes
 from psyco_numba.runtime.driver import bind, run_bands
-from psyco_numba.runtime.jit import lean, routine
+from psyco_numba.runtime.integers import ceil_div
+from psyco_numba.runtime.jit import band_kernel, routine
 
 _BAND_ROWS = 16
 _FALLOFF = 1 / 3
@@ -54,7 +55,7 @@ def fill_holes(
             group.start if missing else -1,
             nodata if nodata is not None and colour else np.nan,
         )
-        findings = np.full((-(-len(source) // _BAND_ROWS), 2), np.nan)
+        findings = np.full((ceil_div(len(source), _BAND_ROWS), 2), np.nan)
         copy = filled if group.start == 0 else filled[:0]
         run_bands(len(findings), bind(_weigh_band, source, copy, weights, rule, findings), threads=threads)
         if alpha and group.start == 0:
@@ -67,13 +68,15 @@ def fill_holes(
     return filled[..., :colours] if even else filled
 
 
-@lean
-def _weigh_band(job: Any, band: int, worker: int) -> None:
+@band_kernel
+def _weigh_band(
+    band: int, worker: int, source: Any, copy: Any, weights: Any, rule: Any, findings: Any
+) -> None:
     """Weigh pixels by alpha unless `opaque` is 0, and by the presence of `channel` unless that is -1.
 
     Fills `copy` if it has rows, and notes whether alpha varies and one sample that is present.
     """
-    source, copy, weights, (opaque, channel, nodata), findings = job[0]
+    opaque, channel, nodata = rule
     first, last, varies = band * _BAND_ROWS, source.shape[2] - 1, False
     for y in range(first, min(first + _BAND_ROWS, len(source))):
         row, line = source[y], weights[y]
@@ -122,7 +125,7 @@ def _fill(
         blank,
         rounding,
     )
-    run_bands(-(-len(source) // _BAND_ROWS), step, threads=threads)
+    run_bands(ceil_div(len(source), _BAND_ROWS), step, threads=threads)
 
 
 @routine
@@ -159,9 +162,20 @@ def _sum_column(
             sums[-1] += weight
 
 
-@lean
-def _fill_band(job: Any, band: int, worker: int) -> None:
-    filled, source, first, weights, taps, (lines, all_columns), blank, rounding = job[0]
+@band_kernel
+def _fill_band(
+    band: int,
+    worker: int,
+    filled: Any,
+    source: Any,
+    first: Any,
+    weights: Any,
+    taps: Any,
+    scratch: Any,
+    blank: Any,
+    rounding: Any,
+) -> None:
+    lines, all_columns = scratch
     down, across = taps
     height, width = weights.shape
     around, columns = lines[worker, 1], all_columns[worker]

@@ -16,6 +16,7 @@ from psyco_numba.pipeline.checks import check_count, check_image, check_nodata, 
 from psyco_numba.pipeline.geometry import Axis, Size
 from psyco_numba.pipeline.regions import Settings, upscale_tiles
 from psyco_numba.runtime.driver import worker_count
+from psyco_numba.runtime.integers import ceil_div
 
 ModelChoice = str | PathLike[str] | Model
 
@@ -128,7 +129,7 @@ def plan(
     after = _scaled(before, scale) if size is None else _sized(before, size)
     if max(after) > MAX_SIDE:
         raise InputError(f"a side of the result would exceed the limit of {MAX_SIDE:,} pixels")
-    factor = max(2, -(-after[0] // before[0]), -(-after[1] // before[1]))
+    factor = max(2, ceil_div(after[0], before[0]), ceil_div(after[1], before[1]))
     if isinstance(model, str) and model in catalogue.NAMES:
         models = _shipped_chain(model, factor)
     else:
@@ -193,5 +194,5 @@ def _chain(scales: tuple[int, ...], factor: int) -> tuple[int, ...]:
     """The fewest `scales` whose product is the least to reach `factor`; small first, which is cheapest."""
     if factor <= 1:
         return ()
-    chains = (tuple(sorted((step, *_chain(scales, -(-factor // step))))) for step in scales)
+    chains = (tuple(sorted((step, *_chain(scales, ceil_div(factor, step))))) for step in scales)
     return min(chains, key=lambda chain: (math.prod(chain), len(chain)))

@@ -7,17 +7,18 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from psyco_numba.apr import drawing
-from psyco_numba.apr.guide import Guide
-from psyco_numba.apr.libraries import library_threads
-from psyco_numba.apr.photograph import Photograph
-from psyco_numba.apr.registration import Landmarks, Match, register
+from psyco_numba.align import drawing
+from psyco_numba.align.libraries import library_threads
+from psyco_numba.align.photograph import Photograph
+from psyco_numba.align.registration import Landmarks, Match, register
 from psyco_numba.errors import InputError, PsycoError
-from psyco_numba.imaging.enlarge import to_dtype
 from psyco_numba.imaging.resample import resize
+from psyco_numba.imaging.units import to_dtype
 from psyco_numba.models import catalogue
 from psyco_numba.pipeline.checks import Layout, check_image, check_nodata, resolve_channels
 from psyco_numba.pipeline.planning import ModelChoice, plan
+from psyco_numba.references.guide import Guide
+from psyco_numba.runtime.integers import ceil_div
 
 MOST_PIXELS = 400_000_000  # of a result or a reference; each costs up to about 60 bytes
 _STRIP_ROWS = 64
@@ -82,7 +83,7 @@ def transfer(
         raise InputError(f"references is one {type(references).__name__}: expected a list of arrays")
     steps = plan(pixels.shape, scale, model=model, size=size)
     whole_scale = max(
-        2, *(-(-after // before) for after, before in zip(steps.size, pixels.shape, strict=False))
+        2, *(ceil_div(after, before) for after, before in zip(steps.size, pixels.shape, strict=False))
     )
     _check_size("the result", pixels.shape[0] * pixels.shape[1] * whole_scale**2)
     layout, nodata = resolve_channels(channels, pixels), check_nodata(nodata, pixels.dtype)

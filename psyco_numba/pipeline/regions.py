@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psyco_numba.imaging.weighing import weigh
+from psyco_numba.imaging.separable import apply_weights
 from psyco_numba.models import Model
 from psyco_numba.pipeline.assembly import Placement, assemble
 from psyco_numba.pipeline.checks import Layout
@@ -91,7 +91,7 @@ def _upscale_tile(
         down, across = (
             axis.fit_weights(side, start) for axis, side, start in zip(axes, tile, origin, strict=True)
         )
-        pixels = weigh(pixels, down, across, settings.threads)
+        pixels = apply_weights(pixels, down, across, settings.threads)
         origin = tile[0].start, tile[1].start
     down_place, across_place = (
         Placement.of(*along) for along in zip(axes, tile, origin, source_origin, corner, strict=True)

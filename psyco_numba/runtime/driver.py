@@ -1,6 +1,6 @@
 """The one parallel driver.
 
-A band kernel is serial and has the signature `(job, band, worker)`, where `job[0]` is the tuple given to
+A band kernel (see `jit.band_kernel`) is serial, and takes its band, its worker and the arguments given to
 `bind`. The driver calls kernels by address, so its `prange` loop is compiled once, whatever they are.
 """
 
@@ -19,7 +19,7 @@ from numba.np.ufunc import parallel as threading_layer
 
 from psyco_numba.errors import InputError
 from psyco_numba.runtime.cpu import available_cores
-from psyco_numba.runtime.jit import Compiled, kernel, lean, parallel
+from psyco_numba.runtime.jit import Compiled, kernel, leaf_kernel, parallel
 
 _BANDS_BETWEEN_SIGNALS = 64  # for each worker; Python handles Ctrl-C only between launches
 
@@ -90,7 +90,7 @@ def _pack(job: np.ndarray, arguments: tuple[Any, ...]) -> int:
     return _place(job, arguments)  # type: ignore[call-arg]
 
 
-@lean
+@leaf_kernel
 def _drain(program: np.ndarray, counter: np.ndarray, stop: int, worker: int) -> None:
     while True:
         band: int = _take_next(counter)  # type: ignore[call-arg]

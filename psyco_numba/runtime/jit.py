@@ -5,6 +5,7 @@ the one written. Multiply-adds fuse only where `vectors.multiply_add` asks for i
 """
 
 from collections.abc import Callable
+from types import FunctionType
 from typing import Any
 
 import numba
@@ -30,7 +31,7 @@ _PRIVATE = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
 kernel = _compiler(cached=True)
 """An entry point that may allocate."""
 
-lean = _compiler(cached=True, _nrt=False)
+leaf_kernel = _compiler(cached=True, _nrt=False)
 """An entry point with no reference counting, which would halve the speed of a tight loop."""
 
 parallel = _compiler(cached=True, parallel=True)
@@ -41,3 +42,27 @@ routine = _compiler(cached=False, **_PRIVATE)
 
 inline = _compiler(cached=False, forceinline=True, **_PRIVATE)
 """A few operations that melt into the calling kernel."""
+
+_allocating_routine = _compiler(cached=False, no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+def _enter(job: Any, band: int, worker: int) -> None:
+    _body(band, worker, *job[0])  # type: ignore[name-defined]  # noqa: F821
+
+
+def _entry(function: Callable[..., None], body: Compiled) -> FunctionType:
+    """`_enter` under the name of `function`, calling `body`. The driver gives every kernel this signature."""
+    entry = FunctionType(_enter.__code__, {"_body": body, "__name__": function.__module__})
+    entry.__name__, entry.__doc__ = function.__name__, function.__doc__
+    entry.__qualname__ = f"{function.__qualname__}_entry"
+    return entry
+
+
+def band_kernel(function: Callable[..., None]) -> Compiled:
+    """A serial `function(band, worker, ...)` for the driver, whose other arguments are given to `bind`."""
+    return leaf_kernel(_entry(function, routine(function)))
+
+
+def allocating_band_kernel(function: Callable[..., None]) -> Compiled:
+    """A `band_kernel` that may allocate."""
+    return kernel(_entry(function, _allocating_routine(function)))

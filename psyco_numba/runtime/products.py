@@ -22,6 +22,7 @@ from psyco_numba.runtime.vectors import (
     load_half,
     multiply_add,
     pair_high,
+    pointer,
     retype,
     splat,
     store,
@@ -130,6 +131,7 @@ def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
     return memory[-memory.ctypes.data % 64 // 4 :][:count].reshape(shape)
 
 
-def round_up(count: int, multiple: int = 4) -> int:
-    """The least multiple of `multiple` from `count` up."""
-    return -(-count // multiple) * multiple
+@inline
+def own_scratch(scratch: np.ndarray, worker: int) -> Pointer:
+    """The start of this worker's scratch."""
+    return advance(pointer(scratch), worker * scratch.shape[1])

@@ -15,7 +15,7 @@ import pytest
 from PIL import Image
 
 import psyco_numba
-from psyco_numba.io import png
+from psyco_numba.io.formats import png
 from psyco_numba.jobs.pace import Cores
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limits or links")

@@ -1,21 +1,20 @@
 import math
 
-import numba
 import numpy as np
 import pytest
 
 from psyco_numba import InputError, PsycoError
 from psyco_numba.runtime import cache
+from psyco_numba.runtime.atomic import atomic_path
 from psyco_numba.runtime.cpu import cgroup_quota
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
-from psyco_numba.runtime.files import atomic_path
+from psyco_numba.runtime.jit import band_kernel
 from psyco_numba.runtime.products import PEAK, quantise
 
 
 def test_every_band_runs_each_step_once_in_order():
-    @numba.njit(nogil=True)
-    def append_digit(job, band, worker):
-        values, digit = job[0]
+    @band_kernel
+    def append_digit(band, worker, values, digit):
         values[band] = 10 * values[band] + digit
 
     values = np.zeros(1001, np.int64)

@@ -1,0 +1,1 @@
+"""Training a cascade: examples, gradients and the optimiser."""

@@ -1,0 +1,1 @@
+"""The method contract, tiles, the canvas and its steps."""

@@ -1,0 +1,1 @@
+"""The symmetry tests, windows, folding and overlap-add."""

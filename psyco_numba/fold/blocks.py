@@ -1,0 +1,206 @@
+"""The fold, its inverse and overlap-add, for one block of patches: PSyCo's kappa, in Eq. 9.
+
+Lanes fold independently, by conditional swaps within each orbit of `windows`. A block's *frame* is a
+small block of its own, with the rows below. These loops are bound by their stores, so each does all
+that it can to a value before it stores it.
+"""
+
+from psyco_numba.engine.canvas import RUN
+from psyco_numba.fold.symmetry import MIRROR_X, MIRROR_Y, NEGATE, TRANSPOSE
+from psyco_numba.fold.windows import ABSENT, Taps
+from psyco_numba.runtime.jit import inline, routine
+from psyco_numba.runtime.products import BLOCK, PEAK
+from psyco_numba.runtime.vectors import (
+    LANES,
+    Pointer,
+    Vector,
+    advance,
+    bit_as_sign,
+    if_negative,
+    larger,
+    load,
+    moved_down,
+    moved_up,
+    pair_rounded,
+    pointer,
+    smaller,
+    splat,
+    store,
+)
+
+# Folding and unfolding each have three tests, then a level to subtract and a signed gain.
+FOLD, UNFOLD, LEVEL, GAIN = 0, 5 * BLOCK, 3 * BLOCK, 4 * BLOCK
+FRAME = 10 * BLOCK
+_FAINTEST = 1e-30  # contrast below which a patch is scaled no further, so that the gain stays finite
+
+
+@inline
+def position(lane: int, jump: int) -> int:
+    """How far a lane of a block lies from the block's first position."""
+    return lane % RUN + lane // RUN * jump
+
+
+@routine
+def read_frame(folds: Pointer, levels: Pointer, jump: int, frame: Pointer) -> None:
+    """Fill `frame` from a block's place in the planes of folds and of levels."""
+    for lane in range(0, BLOCK, LANES):
+        fold, level = load(folds, position(lane, jump)), load(levels, position(lane, jump))
+        x, y, turn = bit_as_sign(fold, MIRROR_X), bit_as_sign(fold, MIRROR_Y), bit_as_sign(fold, TRANSPOSE)
+        # The inverse of a fold is a fold too: across a transposition, the two mirrors change places.
+        tests = x, y, turn, if_negative(turn, y, x), if_negative(turn, x, y), turn
+        for row in range(3):
+            store(frame, FOLD + row * BLOCK + lane, tests[row])
+            store(frame, UNFOLD + row * BLOCK + lane, tests[3 + row])
+        sign = if_negative(bit_as_sign(fold, NEGATE), splat(-1.0), splat(1.0))
+        store(frame, FOLD + LEVEL + lane, level)
+        store(frame, FOLD + GAIN + lane, sign)
+        store(frame, UNFOLD + LEVEL + lane, splat(0.0))
+        store(frame, UNFOLD + GAIN + lane, sign)
+
+
+@routine
+def _fill_range(
+    origin: Pointer, offsets: Pointer, count: int, jump: int, frame: Pointer, unit: float
+) -> None:
+    for lane in range(0, BLOCK, LANES):
+        pixels = advance(origin, position(lane, jump))
+        level, sign = load(frame, FOLD + LEVEL + lane), load(frame, FOLD + GAIN + lane)
+        low = high = level
+        for tap in range(0, count, 2):
+            first, second = load(pixels, offsets[tap]), load(pixels, offsets[min(tap + 1, count - 1)])
+            low, high = smaller(low, smaller(first, second)), larger(high, larger(first, second))
+        contrast = larger(high - level, level - low) * splat(1 / PEAK)
+        store(frame, FOLD + GAIN + lane, sign / larger(contrast, splat(_FAINTEST)))
+        store(frame, UNFOLD + GAIN + lane, sign * contrast * splat(unit))
+
+
+@inline
+def _swap(test: Vector, a: Vector, b: Vector) -> tuple[Vector, Vector]:
+    return if_negative(test, b, a), if_negative(test, a, b)
+
+
+@inline
+def _four(source: Pointer, at: Pointer) -> tuple[Vector, Vector, Vector, Vector]:
+    return load(source, at[0]), load(source, at[1]), load(source, at[2]), load(source, at[3])
+
+
+@inline
+def _mirrored(
+    source: Pointer, offsets: Pointer, x: Vector, y: Vector
+) -> tuple[Vector, Vector, Vector, Vector]:
+    a, b, c, d = _four(source, offsets)
+    (a, b), (c, d) = _swap(x, a, b), _swap(x, c, d)
+    (a, c), (b, d) = _swap(y, a, c), _swap(y, b, d)
+    return a, b, c, d
+
+
+@inline
+def _put(target: Pointer, a: Vector, b: Vector, form: tuple[Vector, Vector, bool]) -> Pointer:
+    level, gain, paired = form
+    if paired:
+        store(target, 0, pair_rounded(a - level, b - level, gain))
+        return advance(target, BLOCK)
+    store(target, 0, (a - level) * gain)
+    store(target, BLOCK, (b - level) * gain)
+    return advance(target, 2 * BLOCK)
+
+
+@inline
+def _permute(
+    source: Pointer,
+    offsets: Pointer,
+    orbits: tuple[int, ...],
+    jump: int,
+    frame: Pointer,
+    target: Pointer,
+    paired: bool,
+) -> None:
+    general, diagonal, axial, centres = orbits
+    for lane in range(0, BLOCK, LANES):
+        pixels, taps, out = advance(source, position(lane, jump)), offsets, advance(target, lane)
+        x, y, turn = load(frame, lane), load(frame, BLOCK + lane), load(frame, 2 * BLOCK + lane)
+        form = load(frame, LEVEL + lane), load(frame, GAIN + lane), paired
+        for _ in range(general):
+            a, b, c, d = _mirrored(pixels, taps, x, y)
+            e, f, g, h = _mirrored(pixels, advance(taps, 4), x, y)
+            (a, e), (b, g), (c, f), (d, h) = (
+                _swap(turn, a, e),
+                _swap(turn, b, g),
+                _swap(turn, c, f),
+                _swap(turn, d, h),
+            )
+            out = _put(_put(_put(_put(out, a, b, form), c, d, form), e, f, form), g, h, form)
+            taps = advance(taps, 8)
+        for _ in range(diagonal):
+            a, b, c, d = _mirrored(pixels, taps, x, y)
+            b, c = _swap(turn, b, c)
+            out, taps = _put(_put(out, a, b, form), c, d, form), advance(taps, 4)
+        for _ in range(axial):
+            a, b, c, d = _four(pixels, taps)
+            (a, b), (c, d) = _swap(x, a, b), _swap(y, c, d)
+            (a, c), (b, d) = _swap(turn, a, c), _swap(turn, b, d)
+            out, taps = _put(_put(out, a, b, form), c, d, form), advance(taps, 4)
+        if centres:
+            _put(out, load(pixels, taps[0]), form[0], form)
+
+
+@routine
+def _permute_floats(
+    source: Pointer, offsets: Pointer, orbits: tuple[int, ...], jump: int, frame: Pointer, target: Pointer
+) -> None:
+    _permute(source, offsets, orbits, jump, frame, target, False)
+
+
+@routine
+def _permute_pairs(
+    source: Pointer, offsets: Pointer, orbits: tuple[int, ...], jump: int, frame: Pointer, target: Pointer
+) -> None:
+    _permute(source, offsets, orbits, jump, frame, target, True)
+
+
+@inline
+def fold_patches(
+    origin: Pointer, taps: Taps, jump: int, frame: Pointer, patches: Pointer, unit: float
+) -> None:
+    """Gather a block's windows into `patches`, each less its level and in canonical form.
+
+    With a `unit` above 0, they are pairs that fill int16, and unfolding will multiply by `unit` steps of
+    each patch. Each has its own scale, so faint and 16-bit detail keeps its precision and nothing depends
+    on how the image is cut. An odd window is followed by a zero.
+    """
+    offsets = pointer(taps.offsets)
+    if unit > 0:
+        _fill_range(origin, offsets, len(taps.offsets), jump, frame, unit)
+        _permute_pairs(origin, offsets, taps.orbits, jump, advance(frame, FOLD), patches)
+    else:
+        _permute_floats(origin, offsets, taps.orbits, jump, advance(frame, FOLD), patches)
+
+
+@routine
+def _overlap_add(patches: Pointer, lines: Pointer, count: int, jump: int, origin: Pointer) -> None:
+    # Every pixel sums its patches in raster order, wherever blocks and vectors begin.
+    for lane in range(0, BLOCK, LANES):
+        values, pixels = advance(patches, lane), advance(origin, position(lane, jump))
+        for line in range(0, 4 * count, 4):
+            target, left, middle, right = (
+                advance(pixels, lines[line]),
+                lines[line + 1],
+                lines[line + 2],
+                lines[line + 3],
+            )
+            total = load(target, 0)
+            if right != ABSENT:
+                total = total + moved_up(load(values, right))
+                target[LANES] += values[right + LANES - 1]
+            total = total + load(values, middle)
+            if left != ABSENT:
+                total = total + moved_down(load(values, left))
+                target[-1] += values[left]
+            store(target, 0, total)
+
+
+@inline
+def unfold_add(patches: Pointer, taps: Taps, jump: int, frame: Pointer, origin: Pointer) -> None:
+    """Unfold `patches` in place, and add them to their windows, which reach one input pixel each way."""
+    _permute_floats(patches, pointer(taps.rows), taps.orbits, RUN, advance(frame, UNFOLD), patches)
+    _overlap_add(patches, pointer(taps.lines), len(taps.lines), jump, origin)

@@ -1,0 +1,1 @@
+"""What files say about their pictures."""

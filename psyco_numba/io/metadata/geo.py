@@ -1,0 +1,85 @@
+"""Keeping a map in its place on the ground as its pixels shrink: GeoTIFF tags and sidecar files."""
+
+import re
+from xml.etree import ElementTree
+
+import numpy as np
+
+from psyco_numba.errors import InputError
+from psyco_numba.io.metadata.tags import ASCII, DOUBLE, Directory, Tag
+
+_PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION, _RPC = 33550, 33922, 34264, 50844
+_KEYS, _GDAL_METADATA, NODATA = 34735, 42112, 42113
+_RASTER_TYPE, _PIXEL_IS_POINT = 1025, 2
+
+PLACING = frozenset({_PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION, _RPC})
+TAGS = PLACING | {_KEYS, 34736, 34737, _GDAL_METADATA, NODATA}
+
+
+def resized(tags: Directory, down: float, across: float) -> Directory:
+    """The tags of the same ground once the pixels have grown by these factors."""
+    factors = np.array([across, down])
+    # Old raster coordinates are new ones / factors + shift. They count from the corner of the first
+    # pixel, or from its centre if pixels are points.
+    centre_shift = 0.5 / factors - 0.5
+    shift = centre_shift if _pixel_is_point(tags) else np.zeros(2)
+    values = {code: tags[code].values.astype(float) for code in PLACING & tags.keys()}
+    if _TIEPOINTS in values:
+        points = values[_TIEPOINTS].reshape(-1, 6)
+        if _PIXEL_SCALE in values and len(points) == 1:  # many readers take this one to be at (0, 0)
+            points[0, 3:5] += shift * values[_PIXEL_SCALE][:2] * (1, -1)
+            points[0, :2] *= factors
+        else:
+            points[:, :2] = (points[:, :2] - shift) * factors
+    if _PIXEL_SCALE in values:
+        values[_PIXEL_SCALE][:2] /= factors
+    if _TRANSFORMATION in values:
+        matrix = values[_TRANSFORMATION].reshape(4, 4)
+        matrix[:, 3] += matrix[:, :2] @ shift
+        matrix[:, :2] /= factors
+    if _RPC in values:  # line, then sample, always from the centre
+        values[_RPC][2:4] = (values[_RPC][2:4] - centre_shift[::-1]) * factors[::-1]
+        values[_RPC][7:9] *= factors[::-1]
+    changed = {code: Tag.of(DOUBLE, array) for code, array in values.items()}
+    if _GDAL_METADATA in tags:
+        stale = rb'\s{0,8}<Item name="(?:STATISTICS_\w+|OVERVIEW_RESAMPLING|LAYOUT)"[^<]*</Item>'
+        changed[_GDAL_METADATA] = Tag.of(ASCII, re.sub(stale, b"", tags[_GDAL_METADATA].text))
+    return tags | changed
+
+
+def _pixel_is_point(tags: Directory) -> bool:
+    keys = tags[_KEYS].values.tolist() if _KEYS in tags else []
+    return (_RASTER_TYPE, _PIXEL_IS_POINT) in zip(keys[4::4], keys[7::4], strict=False)
+
+
+def resized_world_file(text: str, down: float, across: float) -> str:
+    """A world file, whose six lines place the first pixel's centre, for pixels grown by these factors."""
+    try:
+        steps_and_origin = np.array(text.replace(",", ".").split(), float).reshape(3, 2)
+    except ValueError as error:
+        raise InputError("its world file does not hold six numbers") from error
+    factors = np.array([across, down])
+    steps_and_origin[2] += (0.5 / factors - 0.5) @ steps_and_origin[:2]
+    steps_and_origin[:2] /= factors[:, None]
+    return "".join(f"{np.format_float_positional(value, trim='0')}\n" for value in steps_and_origin.flat)
+
+
+def resized_auxiliary(document: bytes, down: float, across: float) -> bytes:
+    """GDAL's .aux.xml for pixels grown by these factors, without the statistics of the old ones."""
+    try:
+        root = ElementTree.fromstring(document)
+        for transform in root.iter("GeoTransform"):
+            rows = np.array((transform.text or "").split(","), float).reshape(2, 3) / (1, across, down)
+            transform.text = ", ".join(map(repr, rows.ravel().tolist()))
+        for point in root.iter("GCP"):
+            for key, factor in (("Pixel", across), ("Line", down)):
+                point.set(key, repr(float(point.get(key, "")) * factor))
+    except (ElementTree.ParseError, ValueError, LookupError) as error:
+        raise InputError(f"its .aux.xml file is damaged ({error})") from error
+    for parent in root.iter():
+        parent[:] = [
+            child
+            for child in parent
+            if child.tag != "Histograms" and not child.get("key", "").startswith("STATISTICS_")
+        ]
+    return ElementTree.tostring(root)

@@ -1,0 +1,1 @@
+"""Video: Y4M, and containers through PyAV."""

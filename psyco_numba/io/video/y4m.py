@@ -1,0 +1,98 @@
+"""YUV4MPEG2: a line of text, then raw planes. It needs no extra, and never seeks, so it suits pipes."""
+
+import itertools
+import re
+from collections.abc import Iterator
+from fractions import Fraction
+from typing import BinaryIO
+
+import numpy as np
+
+from psyco_numba.errors import InputError
+from psyco_numba.io.document import decoding
+from psyco_numba.io.limits import check_pixels
+from psyco_numba.io.video.clips import CENTRED, LEFT, TOP_LEFT, Clip, Frame, Raster, refuse_interlaced
+
+SIGNATURE = b"YUV4MPEG2 "
+
+_LONGEST_LINE = 1024
+_SUBSAMPLINGS = {"420": (2, 2), "422": (1, 2), "444": (1, 1), "411": (1, 4), "mono": (1, 1)}
+_SITINGS = {"jpeg": CENTRED, "mpeg2": LEFT, "paldv": TOP_LEFT}
+_RANGES = {b"XCOLORRANGE=FULL": True, b"XCOLORRANGE=LIMITED": False}
+
+
+def read(file: BinaryIO, max_pixels: int, size: int | None = None) -> Clip:
+    """The clip in `file`, which has been read up to the end of `SIGNATURE` and holds `size` bytes."""
+    words = file.readline(_LONGEST_LINE).split()
+    fields = {word[:1].decode("latin-1"): word[1:].decode("latin-1") for word in words}
+    sampling = fields.get("C", "420jpeg")
+    found = re.fullmatch(r"(420|422|444|411|mono)(jpeg|mpeg2|paldv|alpha)?(?:p?(9|1[0246]))?", sampling)
+    if not found:
+        raise InputError(f"its colour space, C{sampling}, is not supported")
+    if fields.get("I", "p") not in "p?":
+        refuse_interlaced()
+    with decoding("Y4M"):
+        frame_size, rate = (int(fields["H"]), int(fields["W"])), _ratio(fields.get("F", "")) or Fraction(25)
+        aspect = _ratio(fields.get("A", ""))
+    check_pixels(*frame_size, max_pixels)
+    raster = Raster(
+        frame_size,
+        planes=1 if found[1] == "mono" else 4 if found[2] == "alpha" else 3,
+        subsampling=_SUBSAMPLINGS[found[1]],
+        siting=_SITINGS.get(found[2], CENTRED if sampling == "420" else LEFT),
+        bits=int(found[3] or 8),
+        full_range=next((_RANGES[word] for word in words if word in _RANGES), None),
+        aspect=aspect,
+    )
+    frame_bytes = sum(rows * cols for rows, cols in raster.shapes) * raster.dtype.itemsize
+    ours = (b"XYSCSS", b"XCOLORRANGE", b"Xpsyco-numba")
+    extras = tuple(word for word in words if word.startswith(b"X") and not word.startswith(ours))
+    count = size and size // frame_bytes
+    return Clip("y4m", raster, rate, 1 / rate, _frames(file, raster), count, y4m_extras=extras)
+
+
+def _ratio(text: str) -> Fraction:
+    numerator, denominator = map(int, (text or "0:0").split(":"))
+    if not (0 <= numerator < 2**31 and 0 <= denominator < 2**31):
+        raise ValueError(f"the ratio {text}")
+    return Fraction(numerator, denominator) if denominator else Fraction(0)
+
+
+def _frames(file: BinaryIO, raster: Raster) -> Iterator[Frame]:
+    for index in itertools.count():
+        line = file.readline(_LONGEST_LINE)
+        if not line and index:
+            return
+        planes = [np.empty(shape, raster.dtype) for shape in raster.shapes]
+        if not line.startswith(b"FRAME") or any(file.readinto(plane.data) < plane.nbytes for plane in planes):  # type: ignore[attr-defined]
+            raise InputError(f"the Y4M data is damaged or cut short at frame {index + 1}")
+        yield Frame(planes, index, 1)
+
+
+def sampling_name(raster: Raster) -> str:
+    """The header's C field. Raises `InputError` for planes that have none."""
+    name = next((name for name, each in _SUBSAMPLINGS.items() if each == raster.subsampling), None)
+    if raster.rgb or name is None or (raster.planes == 4 and (name, raster.bits) != ("444", 8)):
+        raise InputError("Y4M cannot hold its pixel format: use -f mkv")
+    if raster.planes != 3:
+        return "444alpha" if raster.planes == 4 else "mono" + (str(raster.bits) if raster.bits > 8 else "")
+    if raster.bits > 8:
+        return f"{name}p{raster.bits}"
+    return name + next(key for key, each in _SITINGS.items() if each == raster.siting) * (name == "420")
+
+
+def write(clip: Clip, file: BinaryIO, stamp: bytes) -> None:
+    raster = clip.raster
+    aspect = raster.aspect.as_integer_ratio() if raster.aspect else (0, 0)
+    words = [
+        b"W%d H%d F%d:%d Ip A%d:%d" % (*raster.size[::-1], *clip.rate.as_integer_ratio(), *aspect),
+        b"C" + sampling_name(raster).encode(),
+        *(word for word, full in _RANGES.items() if full == raster.full_range),
+        *clip.y4m_extras,
+    ]
+    file.write(SIGNATURE + b" ".join(words) + b"\n")
+    frames = (item for item in clip.items if isinstance(item, Frame))
+    for index, frame in enumerate(frames):
+        file.write(b"FRAME X%b\n" % stamp if stamp and not index else b"FRAME\n")
+        file.writelines(np.ascontiguousarray(plane).data for plane in frame.planes)
+    file.flush()

@@ -1,0 +1,1 @@
+"""Many files, on this machine or a cluster."""

@@ -1,0 +1,1 @@
+"""Upscaling an image file."""

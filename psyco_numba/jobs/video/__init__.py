@@ -1,0 +1,1 @@
+"""Upscaling a video."""

@@ -1,0 +1,1 @@
+"""Detail transfer from sharper photographs of the same scene."""
