@@ -1,0 +1,44 @@
+"""What is known of the harm that an image has come to. Importing this loads neither NumPy nor Numba."""
+
+from typing import NamedTuple
+
+WHITE_LUMA, WHITE_CHROMA = 0.6686, 1.4142
+"""The noise in luma and in a colour difference (R - G), if R, G and B each have their own of sigma 1."""
+
+
+class Damage(NamedTuple):
+    """The numbers that a restoring model is told. `Damage()` says that the image is clean.
+
+    Where nothing is known, functions take None in its place. Steps and noise are in the image's own units.
+    A step is that of a quantiser of orthonormal DCT coefficients.
+    """
+
+    step: float = 0.0
+    """Of luma in a codec with 8x8 blocks and no deblocking, such as JPEG: the mean of its lowest 4x4."""
+    chroma_step: float = 0.0
+    """The same for Cb and Cr."""
+    deblocked_step: float = 0.0
+    """Of a codec that smooths its blocks, such as WebP, H.264, HEIC or AVIF."""
+    subsampled: bool = False
+    """Whether chroma was stored at half size."""
+    noise: float = 0.0
+    """The sigma of white noise in luma, or in each band, that is as strong at a quarter of a cycle a pixel."""
+    chroma_noise: float = 0.0
+    """The same for R - G and B - G."""
+    blur: float = 0.0
+    """The sigma, in pixels, of a Gaussian blur to undo."""
+    grid: tuple[int, int] = (0, 0)
+    """A row and a column, each below 8, at which the blocks of `step` start."""
+    table: tuple[float, ...] = ()
+    """Luma's 64 steps, row by row, if the pixels were decoded with just these."""
+
+    def scaled(self, gain: float) -> "Damage":
+        """The damage of the image times `gain`."""
+        sized = ("step", "chroma_step", "deblocked_step", "noise", "chroma_noise")
+        changes = {name: getattr(self, name) * gain for name in sized}
+        return self._replace(table=tuple(step * gain for step in self.table), **changes)
+
+
+def mean_step(table: tuple[float, ...]) -> float:
+    """The `step` of a table of 64, given row by row."""
+    return sum(table[8 * row + column] for row in range(4) for column in range(4)) / 16
