@@ -20,9 +20,18 @@ class Format:
     depths: tuple[int, ...] = (8,)
     longest_side: int = 2**31 - 1
     holds: tuple[str, ...] = ()
+    written_as: str = ""
+    """For a format that is only read: the one that its results take, unless another is asked for."""
+    label: str = ""
+    """What messages call it, if that is not its name in capitals."""
 
     def __str__(self) -> str:
-        return {"webp": "WebP", "webm": "WebM", "mpegts": "MPEG-TS"}.get(self.name, self.name.upper())
+        return self.label or self.name.upper()
+
+
+def _old_video(name: str, label: str, suffixes: str, signature: bytes, written_as: str = "mp4") -> Format:
+    """A container that is read, by FFmpeg's demuxer of this name, and never written."""
+    return Format(name, tuple(suffixes.split()), signature, video=True, written_as=written_as, label=label)
 
 
 _RECORDS = ("icc", "resolution", "exif", "xmp")
@@ -49,7 +58,12 @@ _ALL = (
         holds=("alpha", "cmyk", *_RECORDS, "iptc", "tiff_tags"),
     ),
     Format(
-        "webp", (".webp",), rb"RIFF....WEBP", longest_side=16_383, holds=("alpha", "animation", *_RECORDS)
+        "webp",
+        (".webp",),
+        rb"RIFF....WEBP",
+        longest_side=16_383,
+        holds=("alpha", "animation", *_RECORDS),
+        label="WebP",
     ),
     Format(
         "avif",
@@ -62,14 +76,28 @@ _ALL = (
     Format("gif", (".gif",), rb"GIF8[79]a", longest_side=65_535, holds=("alpha", "animation", "comments")),
     Format("bmp", (".bmp", ".dib"), rb"BM.{12}[\x0c(48@l|]\0\0\0", holds=("alpha", "icc", "resolution")),
     Format("y4m", (".y4m",), rb"YUV4MPEG2 ", video=True),
-    Format("mov", (".mov",), rb"....(?:ftypqt  |moov|mdat|wide)", video=True),
-    Format("mp4", (".mp4", ".m4v", ".3gp"), rb"....ftyp", video=True),
-    Format("webm", (".webm",), rb"\x1aE\xdf\xa3.{0,40}webm", video=True),
+    Format("mov", (".mov", ".qt"), rb"....(?:ftypqt  |moov|mdat|wide|free|skip|pnot)", video=True),
+    Format("mp4", (".mp4", ".m4v", ".3gp", ".3g2", ".f4v"), rb"....[fs]typ", video=True),
+    Format("webm", (".webm",), rb"\x1aE\xdf\xa3.{0,40}webm", video=True, label="WebM"),
     Format("mkv", (".mkv",), rb"\x1aE\xdf\xa3", video=True),
-    Format("avi", (".avi",), rb"RIFF....AVI ", video=True),
-    Format("mpegts", (".ts", ".mts", ".m2ts"), rb"G[@_].{186}G.{187}G|....G[@_].{190}G.{191}G", video=True),
+    Format("avi", (".avi", ".divx"), rb"RIFF....AVI ", video=True),
+    Format("mpegts", (".ts", ".m2t"), rb"G.{187}G.{187}G", video=True, label="MPEG-TS"),
+    Format("m2ts", (".m2ts", ".mts"), rb"....G.{191}G.{191}G", video=True),
+    _old_video("mpeg", "MPEG-PS", ".mpg .mpeg .mpe .vob .vro", rb"\0\0\x01\xba|RIFF....CDXA"),
+    _old_video("mpegvideo", "MPEG video", ".m2v .m1v .mpv", rb"\0\0\x01\xb3"),
+    _old_video("asf", "Windows Media", ".wmv .asf .dvr-ms", rb"0&\xb2u\x8ef\xcf\x11"),
+    _old_video("wtv", "WTV", ".wtv", rb"\xb7\xd8\0 7I\xda\x11"),
+    _old_video("flv", "FLV", ".flv", rb"FLV\x01"),
+    _old_video("dv", "DV", ".dv .dif", rb"\x1f\x07\0[\x3f\xbf]"),
+    _old_video("rm", "RealMedia", ".rm .rmvb", rb"\.RMF\0"),
+    _old_video("ogg", "Ogg", ".ogv .ogm", rb"OggS\0.{23,200}?(?:\x80theora|\x01video|OVP80|fishead)"),
+    _old_video("mxf", "MXF", ".mxf", rb"\x06\x0e\+4\x02\x05\x01\x01\r\x01\x02", "mov"),
+    _old_video("nut", "NUT", ".nut", rb"nut/multimedia container", "mkv"),
+    _old_video("ivf", "IVF", ".ivf", rb"DKIF\0\0", "mkv"),
 )
 FORMATS = {format.name: format for format in _ALL}
+OTHER_VIDEO = _old_video("video", "video", "", b"")
+"""Whatever else FFmpeg finds to be a video: see `io.video.containers.is_video`."""
 
 _UNSUPPORTED = {
     "HEIC": rb"....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)(?!(?:....){0,10}?avi[fs])",

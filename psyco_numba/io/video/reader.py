@@ -18,7 +18,7 @@ from psyco_numba.io.video.clips import CENTRED, LEFT, TOP_LEFT, Clip, Frame, Ras
 SITINGS = {1: LEFT, 2: CENTRED, 3: TOP_LEFT}
 FULL_RANGES = {1: False, 2: True}
 _SAMPLINGS = {(2, 2): "420", (1, 2): "422", (1, 1): "444", (2, 1): "440", (1, 4): "411", (4, 4): "410"}
-_DEMUXERS = {"mp4": "mov", "mkv": "matroska", "webm": "matroska"}
+_DEMUXERS = {"mp4": "mov", "mkv": "matroska", "webm": "matroska", "m2ts": "mpegts"}
 
 
 class Origin(NamedTuple):

@@ -34,10 +34,14 @@ _X265 = {"preset": "veryfast", "x265-params": "log-level=none"}
 _PRORES_444 = {"yuv444p12le": "yuv444p10le", "yuva444p12le": "yuva444p10le"}
 _ENCODERS = {  # the most widely played first
     "libx264": _Encoder(
-        "h264", ("mp4", "mov", "avi", "mpegts"), {"preset": "veryfast"}, (16, 51), {"qp": "0"}
+        "h264", ("mp4", "mov", "avi", "mpegts", "m2ts"), {"preset": "veryfast"}, (16, 51), {"qp": "0"}
     ),
     "libx265": _Encoder(
-        "hevc", ("mp4", "mov", "mpegts"), _X265, (18, 51), {"x265-params": "log-level=none:lossless=1"}
+        "hevc",
+        ("mp4", "mov", "mpegts", "m2ts"),
+        _X265,
+        (18, 51),
+        {"x265-params": "log-level=none:lossless=1"},
     ),
     "libvpx-vp9": _Encoder("vp9", ("mp4", "webm"), {"b": "0", "cpu-used": "5", "row-mt": "1"}, (20, 63)),
     "libsvtav1": _Encoder("av1", ("mp4", "webm"), {"preset": "10"}, (22, 63)),
@@ -45,7 +49,7 @@ _ENCODERS = {  # the most widely played first
     "qtrle": _Encoder("qtrle", ("mov",), {}, None, {}, {"gbrp": "rgb24", "gbrap": "argb"}),
     "prores_ks": _Encoder("prores", ("mov",), {}, substitutes=_PRORES_444),
 }
-_MUXERS = {"mkv": "matroska"}
+_MUXERS = {"mkv": "matroska", "m2ts": "mpegts"}
 _MATROSKAS = ("mkv", "webm")
 _COLOUR_TAGS = ("color_primaries", "color_trc", "colorspace")
 _STALE_TAGS = ("encoder", "major_brand", "minor_version", "compatible_brands", "duration", "bps")
