@@ -9,7 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from psyco_numba.errors import InputError, PsycoError
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.metadata.record import Metadata
+from psyco_numba.io.quantisers import turned
 
 _STREAMED_BYTES = 256 * 2**20
 
@@ -45,6 +47,10 @@ class Page:
     duration: float = 0
     """Milliseconds, in an animation."""
     metadata: Metadata = field(default_factory=Metadata)
+    damage: Damage | None = None
+    """What the header says of its compression: `Damage()` if that lost nothing, None if it is not known."""
+    labels: bool = False
+    """Whether its values name classes, so that a blend of two means nothing."""
 
     @classmethod
     def plain(
@@ -99,6 +105,7 @@ class Page:
             shape=(self.shape[axes[0]], self.shape[axes[1]], self.shape[2]),
             strips=lambda: [np.ascontiguousarray(self.pixels()[::down, ::across].transpose(axes))],
             metadata=self.metadata.upright(),
+            damage=self.damage and turned(self.damage, self.shape, down, across, orientation > 4),
         )
 
 
@@ -140,7 +147,7 @@ class Document:
     plays: int | None = None
     """How often an animation plays, with 0 for ever. None if the pages are not an animation."""
     notes: tuple[str, ...] = ()
-    """What the file holds that its pages leave out."""
+    """What the file holds that its pages leave out, and any harmless damage."""
     named_by_others: bool = False
     """Whether it is one of a set of files that refer to each other by name."""
 

@@ -12,6 +12,7 @@ from PIL import ImageSequence
 from PIL.AvifImagePlugin import AvifImageFile
 
 from psyco_numba.errors import InputError
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Document, Encoding, Page, frames_of
 from psyco_numba.io.formats import boxes, pillow
 from psyco_numba.io.limits import check_pixels
@@ -48,6 +49,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
             packed_bits=bits if bits > 8 else None,
             duration=duration,
             metadata=metadata,
+            damage=Damage() if matrix == _IDENTITY_MATRIX else None,
         )
         for frame, duration in zip(frames_of(decode, len(durations)), durations, strict=True)
     ]

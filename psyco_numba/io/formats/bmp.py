@@ -6,6 +6,7 @@ import imagecodecs
 import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Document, Encoding
 from psyco_numba.io.formats import pillow
 from psyco_numba.io.limits import check_pixels
@@ -26,7 +27,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         and palette[::3] == palette[1::3] == palette[2::3]
     ):
         mode = "L"
-    return Document("bmp", pillow.pages_of(image, mode, [0], metadata))
+    return Document("bmp", pillow.pages_of(image, mode, [0], metadata, Damage()))
 
 
 def _profile(file: BinaryIO) -> bytes:

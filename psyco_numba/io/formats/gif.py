@@ -6,6 +6,7 @@ from typing import BinaryIO
 import numpy as np
 from PIL import GifImagePlugin, Image, ImageSequence
 
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Document, Encoding
 from psyco_numba.io.formats import pillow
 from psyco_numba.io.limits import check_pixels
@@ -26,7 +27,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         durations.append(frame.info.get("duration", 0))
         transparent = transparent or frame.convert("RGBA").getchannel("A").getextrema()[0] == 0
     metadata = Metadata(comments=(comment,) if comment else ())
-    pages = pillow.pages_of(image, "RGBA" if transparent else "RGB", durations, metadata)
+    pages = pillow.pages_of(image, "RGBA" if transparent else "RGB", durations, metadata, Damage())
     plays = 1 if repeats is None else repeats and repeats + 1
     return Document("gif", pages, plays=plays if len(pages) > 1 else None)
 

@@ -4,17 +4,20 @@ import re
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
+from io import BytesIO
 from typing import BinaryIO
 
 import imagecodecs
 import numpy as np
 
 from psyco_numba.errors import InputError
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Colour, Document, Encoding, Page
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata import exif
 from psyco_numba.io.metadata.exif import Exif
 from psyco_numba.io.metadata.record import INCH, NO_UNIT, Metadata, Resolution
+from psyco_numba.io.quantisers import Component, jpeg_damage
 
 Segment = tuple[int, bytes]
 
@@ -28,6 +31,8 @@ _IPTC = b"8BIM\x04\x04"
 _START, _END = b"\xff\xd8", b"\xff\xd9"
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
 _LARGEST_SEGMENT = 65533
+_TABLES, _APP14 = 0xDB, 0xEE
+_ZIGZAG = sorted(range(64), key=lambda at: (at // 8 + at % 8, at if (at // 8 + at % 8) % 2 else -at))
 
 
 def read(file: BinaryIO, max_pixels: int) -> Document:
@@ -50,7 +55,9 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         return imagecodecs.jpeg8_decode(data)
 
     page = Page.plain((height, width, samples), np.uint8 if bits == 8 else np.uint16, decode)
-    page = replace(page, packed_bits=bits if bits % 8 else None, metadata=_metadata(segments))
+    page = replace(
+        page, packed_bits=bits if bits % 8 else None, metadata=_metadata(segments), damage=_damage(segments)
+    )
     if samples == 4:
         page = replace(page, colour=Colour.CMYK, alpha=None)
     notes = []
@@ -80,6 +87,29 @@ def _segment(marker: int, body: bytes) -> bytes:
 
 def _bodies(segments: list[Segment], marker: int, prefix: bytes) -> list[bytes]:
     return [body[len(prefix) :] for code, body in segments if code == marker and body.startswith(prefix)]
+
+
+def header_damage(data: bytes) -> Damage | None:
+    """The damage of the JPEG stream that starts with `data`. None if that ends before the first scan."""
+    try:
+        return _damage(_segments(data)[0])
+    except (EOFError, ValueError, StopIteration):
+        return None
+
+
+def _damage(segments: list[Segment]) -> Damage | None:
+    process, frame = next(segment for segment in segments if segment[0] in _FRAMES)
+    if process == _LOSSLESS:
+        return Damage()
+    tables, stream = {}, BytesIO(b"".join(_bodies(segments, _TABLES, b"")))
+    while kind := stream.read(1):
+        dtype = np.dtype(">u2" if kind[0] >> 4 else "u1")
+        steps = np.frombuffer(stream.read(64 * dtype.itemsize), dtype).tolist()
+        tables[kind[0] & 15] = [step for _, step in sorted(zip(_ZIGZAG, steps, strict=True))]
+    fields = zip(frame[6::3], frame[7::3], frame[8::3], strict=False)
+    components = [Component(name, *divmod(sampling, 16), table) for name, sampling, table in fields]
+    transform = next((body[6] for body in _bodies(segments, _APP14, b"Adobe") if len(body) > 6), None)
+    return jpeg_damage(components, tables, transform)
 
 
 def _metadata(segments: list[Segment]) -> Metadata:

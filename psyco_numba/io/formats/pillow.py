@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 from PIL import Image
 
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Page
 from psyco_numba.io.metadata.exif import Exif
 from psyco_numba.io.metadata.record import Metadata, Resolution
@@ -25,7 +26,9 @@ def metadata_of(image: Image.Image) -> Metadata:
     )
 
 
-def pages_of(image: Image.Image, mode: str, durations: list[float], metadata: Metadata) -> list[Page]:
+def pages_of(
+    image: Image.Image, mode: str, durations: list[float], metadata: Metadata, damage: Damage | None
+) -> list[Page]:
     """A page in `mode` for each frame."""
 
     def decode(index: int) -> np.ndarray:
@@ -34,7 +37,12 @@ def pages_of(image: Image.Image, mode: str, durations: list[float], metadata: Me
 
     shape = image.height, image.width, len(mode)
     return [
-        replace(Page.plain(shape, np.uint8, partial(decode, index)), duration=duration, metadata=metadata)
+        replace(
+            Page.plain(shape, np.uint8, partial(decode, index)),
+            duration=duration,
+            metadata=metadata,
+            damage=damage,
+        )
         for index, duration in enumerate(durations)
     ]
 

@@ -13,6 +13,7 @@ import numpy as np
 from isal import isal_zlib
 
 from psyco_numba.errors import InputError
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Document, Encoding, Page, frames_of
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata.exif import Exif
@@ -61,7 +62,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     if b"acTL" not in named:
         bare = _bare_file(named, named[b"IHDR"], [body for name, body in chunks if name == b"IDAT"])
         page = Page.plain(shape, dtype, lambda: imagecodecs.png_decode(bare))
-        return Document("png", [replace(page, metadata=metadata)])
+        return Document("png", [replace(page, metadata=metadata, damage=Damage())])
     frames: list[tuple[_Control, list[bytes]]] = []
     for name, body in chunks:
         if name == b"fcTL":
@@ -72,7 +73,10 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     decoders = frames_of(lambda: _composite(named, frames, np.zeros(shape, dtype)), len(frames))
     pages = [
         replace(
-            Page.plain(shape, dtype, decode), duration=1000 * at.delay / (at.ticks or 100), metadata=metadata
+            Page.plain(shape, dtype, decode),
+            duration=1000 * at.delay / (at.ticks or 100),
+            metadata=metadata,
+            damage=Damage(),
         )
         for decode, (at, _) in zip(decoders, frames, strict=True)
     ]

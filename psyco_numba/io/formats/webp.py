@@ -6,9 +6,11 @@ from typing import BinaryIO
 
 from PIL.WebPImagePlugin import WebPImageFile
 
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Document, Encoding
 from psyco_numba.io.formats import pillow
 from psyco_numba.io.limits import check_pixels
+from psyco_numba.io.quantisers import vp8_damage
 
 _QUALITY = 95
 _FRAME_HEADER = 16
@@ -22,9 +24,10 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     frames = [body for name, body in chunks if name == b"ANMF"]
     chunks += [chunk for frame in frames for chunk in _chunks(frame[_FRAME_HEADER:])]
     durations: list[float] = [int.from_bytes(frame[12:15], "little") for frame in frames]
+    damage = next((vp8_damage(bytes(body[:74])) for name, body in chunks if name == b"VP8 "), Damage())
     return Document(
         "webp",
-        pillow.pages_of(image, image.mode, durations or [0], pillow.metadata_of(image)),
+        pillow.pages_of(image, image.mode, durations or [0], pillow.metadata_of(image), damage),
         lossless=any(name == b"VP8L" for name, _ in chunks),
         plays=image.info["loop"] if len(frames) > 1 else None,
     )

@@ -12,7 +12,9 @@ import tifffile
 from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from psyco_numba.errors import InputError
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Colour, Document, Page
+from psyco_numba.io.formats import jpeg
 from psyco_numba.io.formats.tiff import page_tags
 from psyco_numba.io.formats.tiff.strips import check_segments, decode_strips
 from psyco_numba.io.metadata import geo, microscopy
@@ -129,6 +131,7 @@ def _page(stored: TiffPage, max_pixels: int) -> Page:
         packed_bits=bits if dtype.kind in "bu" and bits < 8 * dtype.itemsize else None,
         nodata=nodata,
         metadata=metadata,
+        damage=_damage(stored),
     )
     if stored.photometric == PHOTOMETRIC.PALETTE and not page_tags.has_lookup_table(stored):
         return _from_palette(page, np.asarray(stored.colormap))
@@ -137,6 +140,19 @@ def _page(stored: TiffPage, max_pixels: int) -> Page:
     if page.alpha is not None and metadata.tiff_storage.premultiplied:
         page = page.mapped(partial(_straight, page))
     return page
+
+
+def _damage(stored: TiffPage) -> Damage | None:
+    if stored.compression not in tifffile.TIFF.IMAGE_COMPRESSIONS:
+        return Damage()
+    if stored.compression != tifffile.COMPRESSION.JPEG:
+        return None
+    file = stored.parent.filehandle
+    file.seek(max(stored.dataoffsets))  # a sparse file has 0 for the tiles that it leaves out
+    damage = jpeg.header_damage((stored.jpegheader or stored.jpegtables or b"") + file.read(4096))
+    ragged = not stored.is_tiled and stored.rowsperstrip % 8 and stored.rowsperstrip < stored.imagelength
+    # The table is luma's only if the pixels have one grid, and colours are not stored band by band.
+    return damage._replace(table=()) if damage and (ragged or stored.shaped[0] > 1) else damage
 
 
 def _colour(stored: TiffPage) -> Colour:
@@ -168,6 +184,7 @@ def _expanded(page: Page, table: np.ndarray, colour: Colour, alpha: int | None) 
         page.mapped(lambda strip: table.take(strip, axis=0).reshape(*strip.shape[:2], -1)).strips,
         alpha=alpha,
         metadata=replace(page.metadata, tiff_tags=own, tiff_storage=storage),
+        damage=page.damage,
     )
 
 
