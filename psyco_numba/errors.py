@@ -7,3 +7,11 @@ class PsycoError(Exception):
 
 class InputError(PsycoError, ValueError):
     """An image, a model or an option is not usable."""
+
+
+class UsageError(InputError):
+    """The options make no sense, whatever the input."""
+
+
+class LimitError(InputError):
+    """An input, or its result, is larger than a limit allows."""

@@ -1,11 +1,9 @@
-"""Keeping a map in its place on the ground as its pixels shrink: GeoTIFF tags and sidecar files."""
+"""Keeping a map in its place on the ground as its pixels shrink: GeoTIFF tags."""
 
 import re
-from xml.etree import ElementTree
 
 import numpy as np
 
-from psyco_numba.errors import InputError
 from psyco_numba.io.metadata.tags import ASCII, DOUBLE, Directory, Tag
 
 _PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION, _RPC = 33550, 33922, 34264, 50844
@@ -50,36 +48,3 @@ def resized(tags: Directory, down: float, across: float) -> Directory:
 def _pixel_is_point(tags: Directory) -> bool:
     keys = tags[_KEYS].values.tolist() if _KEYS in tags else []
     return (_RASTER_TYPE, _PIXEL_IS_POINT) in zip(keys[4::4], keys[7::4], strict=False)
-
-
-def resized_world_file(text: str, down: float, across: float) -> str:
-    """A world file, whose six lines place the first pixel's centre, for pixels grown by these factors."""
-    try:
-        steps_and_origin = np.array(text.replace(",", ".").split(), float).reshape(3, 2)
-    except ValueError as error:
-        raise InputError("its world file does not hold six numbers") from error
-    factors = np.array([across, down])
-    steps_and_origin[2] += (0.5 / factors - 0.5) @ steps_and_origin[:2]
-    steps_and_origin[:2] /= factors[:, None]
-    return "".join(f"{np.format_float_positional(value, trim='0')}\n" for value in steps_and_origin.flat)
-
-
-def resized_auxiliary(document: bytes, down: float, across: float) -> bytes:
-    """GDAL's .aux.xml for pixels grown by these factors, without the statistics of the old ones."""
-    try:
-        root = ElementTree.fromstring(document)
-        for transform in root.iter("GeoTransform"):
-            rows = np.array((transform.text or "").split(","), float).reshape(2, 3) / (1, across, down)
-            transform.text = ", ".join(map(repr, rows.ravel().tolist()))
-        for point in root.iter("GCP"):
-            for key, factor in (("Pixel", across), ("Line", down)):
-                point.set(key, repr(float(point.get(key, "")) * factor))
-    except (ElementTree.ParseError, ValueError, LookupError) as error:
-        raise InputError(f"its .aux.xml file is damaged ({error})") from error
-    for parent in root.iter():
-        parent[:] = [
-            child
-            for child in parent
-            if child.tag != "Histograms" and not child.get("key", "").startswith("STATISTICS_")
-        ]
-    return ElementTree.tostring(root)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from psyco_numba.errors import InputError
-from psyco_numba.io.metadata.geo import resized_auxiliary, resized_world_file
+from psyco_numba.io.sidecars.placing import resized_auxiliary, resized_world_file
 
 
 def sidecars(source: Path, destination: Path, factors: tuple[float, float]) -> dict[Path, bytes]:

@@ -1,0 +1,1 @@
+"""The files beside a map that say where it lies."""
