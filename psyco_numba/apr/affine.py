@@ -1,7 +1,5 @@
 """Eq. 11 solved directly: the affine map under which an example best explains the pixels round a keypoint."""
 
-from typing import Any
-
 import numpy as np
 
 from psyco_numba.apr.sharp_planes import Matches, Pyramids
@@ -9,7 +7,7 @@ from psyco_numba.runtime.driver import bind, run_bands, worker_count
 from psyco_numba.runtime.integers import ceil_div
 from psyco_numba.runtime.jit import band_kernel, routine
 
-REACH = 5  # input pixels
+FIT_RADIUS = 5  # input pixels
 STEPS = 3
 DAMPING = 0.02
 MATCHES_PER_BAND = 32
@@ -31,24 +29,24 @@ def _solve(system: np.ndarray) -> None:
 
 
 @routine
-def _gather(
+def _normal_equations(
     source: np.ndarray, m: np.ndarray, low: np.ndarray, centre: np.ndarray, scale: int, system: np.ndarray
 ) -> None:
     """Overwrite the top of `system` with the normal equations at map `m`; the input's pixels come last."""
     terms = system[UNKNOWNS + 1]
     system[:] = 0
-    for y in range(max(-REACH, -centre[1]), min(REACH + 1, low.shape[0] - centre[1])):
-        for x in range(max(-REACH, -centre[0]), min(REACH + 1, low.shape[1] - centre[0])):
+    for y in range(max(-FIT_RADIUS, -centre[1]), min(FIT_RADIUS + 1, low.shape[0] - centre[1])):
+        for x in range(max(-FIT_RADIUS, -centre[0]), min(FIT_RADIUS + 1, low.shape[1] - centre[0])):
             u = min(max((m[0, 0] * x + m[0, 1] * y) * scale + m[0, 2], 0), source.shape[1] - 1)
             v = min(max((m[1, 0] * x + m[1, 1] * y) * scale + m[1, 2], 0), source.shape[0] - 1)
             left, top = int(u), int(v)
             right, bottom = min(left + 1, source.shape[1] - 1), min(top + 1, source.shape[0] - 1)
             a, b, c, d = source[top, left], source[top, right], source[bottom, left], source[bottom, right]
             upper, lower = a + (u - left) * (b - a), c + (u - left) * (d - c)
-            weight = 1 - (x * x + y * y) / (2 * REACH * REACH)
-            slope_u, slope_v = weight * (b - a + (v - top) * (d - c - b + a)), weight * (lower - upper)
-            terms[0], terms[1], terms[2] = slope_u * x, slope_u * y, slope_u
-            terms[3], terms[4], terms[5] = slope_v * x, slope_v * y, slope_v
+            weight = 1 - (x * x + y * y) / (2 * FIT_RADIUS * FIT_RADIUS)
+            gradient_u, gradient_v = weight * (b - a + (v - top) * (d - c - b + a)), weight * (lower - upper)
+            terms[0], terms[1], terms[2] = gradient_u * x, gradient_u * y, gradient_u
+            terms[3], terms[4], terms[5] = gradient_v * x, gradient_v * y, gradient_v
             terms[GAIN], terms[OFFSET] = weight * (upper + (v - top) * (lower - upper)), weight
             terms[INPUT] = weight * low[centre[1] + y, centre[0] + x]
             for row in range(UNKNOWNS + 1):
@@ -60,20 +58,18 @@ def _gather(
 def _refine_band(
     band: int,
     worker: int,
-    reduced: Any,
-    entries: Any,
-    maps: Any,
-    low: Any,
-    centres: Any,
-    scale: Any,
-    errors: Any,
-    scratch: Any,
+    reduced: np.ndarray,
+    matches: Matches,
+    low: np.ndarray,
+    scale: int,
+    errors: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
     system = scratch[worker]
-    for match in range(band * MATCHES_PER_BAND, min((band + 1) * MATCHES_PER_BAND, len(maps))):
-        start, height, width = entries[match]
-        source, m = reduced[start : start + height * width].reshape(height, width), maps[match]
-        _gather(source, m, low, centres[match], scale, system)
+    for match in range(band * MATCHES_PER_BAND, min((band + 1) * MATCHES_PER_BAND, len(errors))):
+        start, height, width = matches.entries[match]
+        source, m = reduced[start : start + height * width].reshape(height, width), matches.maps[match]
+        _normal_equations(source, m, low, matches.centres[match], scale, system)
         for _ in range(STEPS):
             for row in range(3):  # along an edge, the pixels leave the map free
                 damping = DAMPING * (system[row, row] + system[row + 3, row + 3]) + 1e-6
@@ -86,7 +82,7 @@ def _refine_band(
                 m[axis, 0] += min(max(system[3 * axis, INPUT] / gain / scale, -0.15), 0.15)
                 m[axis, 1] += min(max(system[3 * axis + 1, INPUT] / gain / scale, -0.15), 0.15)
                 m[axis, 2] += min(max(system[3 * axis + 2, INPUT] / gain, -scale), scale)
-            _gather(source, m, low, centres[match], scale, system)
+            _normal_equations(source, m, low, matches.centres[match], scale, system)
         theirs, ours = system[GAIN, OFFSET], system[INPUT, OFFSET]
         shared = system[GAIN, INPUT] - theirs * ours / system[OFFSET, OFFSET]
         their_energy = system[GAIN, GAIN] - theirs * theirs / system[OFFSET, OFFSET] + 1
@@ -103,7 +99,6 @@ def refine(
     """
     errors = np.empty(len(matches.maps))
     scratch = np.empty((worker_count(threads), 2 * UNKNOWNS, UNKNOWNS + 1))
-    examples = pyramids.reduced, matches.entries, matches.maps
-    step = bind(_refine_band, *examples, low, matches.centres, scale, errors, scratch)
+    step = bind(_refine_band, pyramids.reduced, matches, low, scale, errors, scratch)
     run_bands(ceil_div(len(errors), MATCHES_PER_BAND), step, threads=threads)
     return errors

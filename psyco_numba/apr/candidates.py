@@ -1,6 +1,6 @@
 """The 16 best examples for each patch of a block, from a method's own pool and from APR."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -36,8 +36,9 @@ class Candidates(NamedTuple):
 
 
 @inline
-def make_room(distances: np.ndarray, from_apr: np.ndarray, distance: float, warped: int) -> int:
+def make_room(candidates: Candidates, y: int, x: int, distance: float, warped: int) -> int:
     """Give the slot of one patch's worst candidate to a better one and return it; -1 if it is no better."""
+    distances, from_apr = candidates.distances[y, x], candidates.from_apr[y, x]
     worst, largest = -1, np.float32(distance)
     for slot in range(COUNT):
         if distances[slot] > largest:
@@ -61,24 +62,22 @@ def copy_detail(high: np.ndarray, y: int, x: int, scale: int, gain: float, detai
 def _offer_row(
     y: int,
     worker: int,
-    energies: Any,
-    found: Any,
-    products: Any,
-    places: Any,
-    high: Any,
-    contrasts: Any,
-    scale: Any,
-    warped: Any,
-    distances: Any,
-    from_apr: Any,
-    details: Any,
+    energies: np.ndarray,
+    found: np.ndarray,
+    products: np.ndarray,
+    places: np.ndarray,
+    bands: patches.Bands,
+    scale: int,
+    warped: int,
+    candidates: Candidates,
 ) -> None:
     for x in range(energies.shape[1]):
         for rank in range(COUNT):
             (top, left), product = places[found[y, x, rank]], products[y, x, rank]
-            slot = make_room(distances[y, x], from_apr[y, x], 1 - product * product / energies[y, x], warped)
+            slot = make_room(candidates, y, x, 1 - product * product / energies[y, x], warped)
             if slot >= 0:
-                copy_detail(high, top, left, scale, product / contrasts[top, left], details[y, x, slot])
+                gain = product / bands.contrasts[top, left]
+                copy_detail(bands.high, top, left, scale, gain, candidates.details[y, x, slot])
 
 
 class Pool:
@@ -97,6 +96,8 @@ class Pool:
         """Add the best examples for descriptions `(h, w, 25)` to `candidates`."""
         answers = self._index.search(queries.reshape(-1, patches.DIMENSIONS), COUNT, threads)
         found, products = (each.reshape(candidates.distances.shape) for each in answers)
-        examples = self._places, self._bands.high, self._bands.contrasts, self._scale, int(warped)
-        step = bind(_offer_row, patches.energies(queries), found, products, *examples, *candidates)
+        energies, places, bands = patches.energies(queries), self._places, self._bands
+        step = bind(
+            _offer_row, energies, found, products, places, bands, self._scale, int(warped), candidates
+        )
         run_bands(len(queries), step, threads=threads)

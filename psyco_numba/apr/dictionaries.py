@@ -24,10 +24,12 @@ MOST_SOURCE_PIXELS = 8_000_000
 SAMPLES_PER_ATOM = 200  # that shape the atoms; the whole pool then fits their details
 
 
-def _least_squares(normal: np.ndarray, aims: np.ndarray, hold: float, prior: np.ndarray) -> np.ndarray:
+def _least_squares(normal: np.ndarray, moments: np.ndarray, ridge: float, prior: np.ndarray) -> np.ndarray:
     """Ridge regression towards `prior`."""
     with threadpool_limits(1, "blas"):  # LAPACK's rounding depends on its threads
-        return np.linalg.solve(normal + hold * np.eye(len(normal)), aims + hold * prior).astype(np.float32)
+        return np.linalg.solve(normal + ridge * np.eye(len(normal)), moments + ridge * prior).astype(
+            np.float32
+        )
 
 
 def _pool(
@@ -72,15 +74,15 @@ def _fit_details(
     settings: Mapping[str, Any],
     run: Run,
 ) -> np.ndarray:
-    """The details that the codes of the examples best predict. Strong ones weigh more, as their errors do."""
+    """The details that the examples' codes best predict. Strong ones count for more, as their errors do."""
     code = Coder(atoms, settings["penalty"])
-    normal, aims = np.zeros((len(atoms),) * 2), np.zeros((len(atoms), 9 * scale**2))
+    normal, moments = np.zeros((len(atoms),) * 2), np.zeros((len(atoms), 9 * scale**2))
     for bands, places in pool:
         codes = code(patches.descriptions_at(bands, places, scale), run.threads)
         weighted = codes.multiply(bands.contrasts[tuple(places.T)][:, None] / TYPICAL_CONTRAST).T.tocsr()
         normal += (weighted @ codes).toarray()
-        aims += weighted @ patches.details_at(bands, places, scale)
-    return _least_squares(normal, aims, 0.1, np.zeros_like(aims))
+        moments += weighted @ patches.details_at(bands, places, scale)
+    return _least_squares(normal, moments, 0.1, np.zeros_like(moments))
 
 
 def learn(

@@ -1,7 +1,7 @@
 """APR (Fig. 4): match features, fit a map to each match, warp its example, and search that finely."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,8 +23,8 @@ DESCRIPTORS_TRIED = 4
 LEAST_OWN_ZOOM = 1.2
 EXAMPLES_PER_PATCH = 20
 FIRST_LEVEL = 4.0  # the largest diameter, in input pixels, of a feature from SIFT's first octave or so
-REACH = 5  # input pixels each way that a match serves
-SLACK = 4  # result pixels each way in the fine search, whose window is then twice the patch at x3
+SERVED_RADIUS = 5  # input pixels each way that a match serves
+SEARCH_RADIUS = 4  # result pixels each way in the fine search, whose window is then twice the patch at x3
 
 
 class Tiles(NamedTuple):
@@ -101,7 +101,7 @@ class Matcher:
     def tiles(self, corner: Corner, shape: tuple[int, ...]) -> Tiles | None:
         """The warped examples for a block of the input, if any, with centres counted from its corner."""
         scale, margin = self._scale, patches.margin_of(self._scale)
-        side = 2 * (REACH * scale + SLACK + margin) + scale
+        side = 2 * (SERVED_RADIUS * scale + SEARCH_RADIUS + margin) + scale
         interpolation = "bilinear" if self._paper_steps else "lanczos"
         squares, centres = [], []
         for sources, matches in self._found:
@@ -135,49 +135,43 @@ class Matcher:
 def _search_row(
     y: int,
     worker: int,
-    queries: Any,
-    energies: Any,
-    middle: Any,
-    high: Any,
-    contrasts: Any,
-    centres: Any,
-    side: Any,
-    scale: Any,
-    distances: Any,
-    from_apr: Any,
-    details: Any,
-    scratch: Any,
+    queries: np.ndarray,
+    energies: np.ndarray,
+    tiles: Tiles,
+    scale: int,
+    candidates: Candidates,
+    scratch: np.ndarray,
 ) -> None:
-    products, origin = scratch[worker], (side - scale) // 2 - SLACK
+    side, centres, middle, contrasts = tiles.side, tiles.centres, tiles.bands.middle, tiles.bands.contrasts
+    products, origin = scratch[worker], (side - scale) // 2 - SEARCH_RADIUS
     for tile in range(len(centres)):
         centre_x, centre_y = centres[tile]
-        if abs(y - centre_y) > REACH:
+        if abs(y - centre_y) > SERVED_RADIUS:
             continue
-        for x in range(max(centre_x - REACH, 0), min(centre_x + REACH + 1, queries.shape[1])):
+        for x in range(max(centre_x - SERVED_RADIUS, 0), min(centre_x + SERVED_RADIUS + 1, queries.shape[1])):
             top, left = tile * side + origin + (y - centre_y) * scale, origin + (x - centre_x) * scale
             query, best, best_y, best_x = queries[y, x], np.float32(0), top, left
-            for row in range(top, top + 2 * SLACK + 1):
+            for row in range(top, top + 2 * SEARCH_RADIUS + 1):
                 total = splat(0.0)  # one step to the right in each lane
                 for i in range(SIDE):
                     for j in range(SIDE):
                         at = (row + (i - SIDE // 2) * scale) * side + left + (j - SIDE // 2) * scale
                         total = multiply_add(total, splat(query[SIDE * i + j]), load(pointer(middle), at))
                 store(pointer(products), 0, total / load(pointer(contrasts), row * side + left))
-                for lane in range(2 * SLACK + 1):
+                for lane in range(2 * SEARCH_RADIUS + 1):
                     if abs(products[lane]) > abs(best):
                         best, best_y, best_x = products[lane], row, left + lane
-            slot = make_room(distances[y, x], from_apr[y, x], 1 - best * best / energies[y, x], 1)
+            slot = make_room(candidates, y, x, 1 - best * best / energies[y, x], 1)
             if slot >= 0:
-                copy_detail(
-                    high, best_y, best_x, scale, best / contrasts[best_y, best_x], details[y, x, slot]
-                )
+                gain = best / contrasts[best_y, best_x]
+                copy_detail(tiles.bands.high, best_y, best_x, scale, gain, candidates.details[y, x, slot])
 
 
 def fine_search(
     candidates: Candidates, queries: np.ndarray, tiles: Tiles, scale: int, threads: int | None
 ) -> None:
-    """Fig. 5: offer each patch near a match the best example within `SLACK` of its own place in the tile."""
+    """Fig. 5: offer each patch near a match the best example that lies close to its own place in the tile."""
     scratch = np.empty((worker_count(threads), 4 * LANES), np.float32)
-    wanted = queries * patches.WEIGHTS, patches.energies(queries)
-    step = bind(_search_row, *wanted, *tiles.bands, tiles.centres, tiles.side, scale, *candidates, scratch)
+    weighted, energies = queries * patches.WEIGHTS, patches.energies(queries)
+    step = bind(_search_row, weighted, energies, tiles, scale, candidates, scratch)
     run_bands(len(queries), step, threads=threads)

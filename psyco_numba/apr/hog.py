@@ -1,7 +1,5 @@
 """The paper's own fit: a homography from four pairs of pixels with like histograms of gradients (HoG)."""
 
-from typing import Any
-
 import cv2
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,7 +11,7 @@ from psyco_numba.runtime.vectors import LANES, load, multiply_add, pointer, spla
 
 SURROUNDINGS = 64
 BINS = 8
-SLACK = 4  # how far a pixel's partner may lie from it, once SIFT has set the size and the angle
+PAIR_RADIUS = 4  # how far a pixel's partner may lie from it, once SIFT has set the size and the angle
 BATCH = 64
 
 
@@ -38,11 +36,17 @@ def histograms(squares: np.ndarray) -> np.ndarray:
 
 @band_kernel
 def _pair_band(
-    tile: int, worker: int, all_ours: Any, all_theirs: Any, scale: Any, pairs: Any, scratch: Any
+    tile: int,
+    worker: int,
+    all_ours: np.ndarray,
+    all_theirs: np.ndarray,
+    scale: int,
+    pairs: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
     """The best pair in each quarter: the four best overall are neighbours, which fix no homography."""
     ours, theirs, errors, side = all_ours[tile], pointer(all_theirs[tile]), scratch[worker], all_ours.shape[2]
-    near, far = 2 * scale, side // 2 - 1 - SLACK - scale
+    near, far = 2 * scale, side // 2 - 1 - PAIR_RADIUS - scale
     for quarter in range(4):
         least = np.inf
         for down in range(near, far, scale):
@@ -51,22 +55,25 @@ def _pair_band(
                     side // 2 + (down if quarter >= 2 else -down),
                     side // 2 + (across if quarter % 2 else -across),
                 )
-                for row in range(y - SLACK, y + SLACK + 1):
+                for row in range(y - PAIR_RADIUS, y + PAIR_RADIUS + 1):
                     total, energy = splat(0.0), 1e-6
                     for direction in range(BINS):
                         for i in range(-scale, scale + 1, scale):
                             for j in range(-scale, scale + 1, scale):
                                 value = ours[direction, y + i, x + j]
                                 miss = load(
-                                    theirs, (direction * side + row + i) * side + x - SLACK + j
+                                    theirs, (direction * side + row + i) * side + x - PAIR_RADIUS + j
                                 ) - splat(value)
                                 total, energy = multiply_add(total, miss, miss), energy + value * value
                     store(pointer(errors), 0, total)
-                    for lane in range(2 * SLACK + 1):
+                    for lane in range(2 * PAIR_RADIUS + 1):
                         if (errors[lane] + 1e-6) / energy < least:
                             least = (errors[lane] + 1e-6) / energy
                             pairs[tile, 0, quarter, 0], pairs[tile, 0, quarter, 1] = x, y
-                            pairs[tile, 1, quarter, 0], pairs[tile, 1, quarter, 1] = x - SLACK + lane, row
+                            pairs[tile, 1, quarter, 0], pairs[tile, 1, quarter, 1] = (
+                                x - PAIR_RADIUS + lane,
+                                row,
+                            )
 
 
 def homographies(ours: np.ndarray, theirs: np.ndarray, scale: int, threads: int | None) -> np.ndarray:

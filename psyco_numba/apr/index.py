@@ -1,6 +1,6 @@
 """Finding the descriptions that are most nearly parallel to a query, whatever their sign."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -23,7 +23,7 @@ CELL = 2000  # vectors, on average
 QUERIES_PER_BAND = 256
 
 
-class Shelves(NamedTuple):
+class InvertedLists(NamedTuple):
     """Vectors in groups. Group `g` fills `blocks[starts[g] : starts[g + 1]]`, one vector in each lane."""
 
     blocks: np.ndarray
@@ -31,7 +31,7 @@ class Shelves(NamedTuple):
     starts: np.ndarray
 
 
-def _shelve(vectors: np.ndarray, groups: np.ndarray, count: int) -> Shelves:
+def _invert(vectors: np.ndarray, groups: np.ndarray, count: int) -> InvertedLists:
     sizes = np.bincount(groups, minlength=count)
     starts = np.concatenate([[0], np.cumsum(ceil_div(sizes, LANES))])
     order = np.argsort(groups, kind="stable")
@@ -40,23 +40,22 @@ def _shelve(vectors: np.ndarray, groups: np.ndarray, count: int) -> Shelves:
     blocks = np.zeros((starts[-1], vectors.shape[1], LANES), np.float32)
     labels.flat[slots] = order
     blocks[slots // LANES, :, slots % LANES] = vectors[order]
-    return Shelves(blocks, labels, starts)
+    return InvertedLists(blocks, labels, starts)
 
 
 @band_kernel
 def _search_band(
     band: int,
     worker: int,
-    blocks: Any,
-    labels: Any,
-    starts: Any,
-    queries: Any,
-    groups: Any,
-    order: Any,
-    all_scores: Any,
-    all_found: Any,
-    scratch: Any,
+    lists: InvertedLists,
+    queries: np.ndarray,
+    groups: np.ndarray,
+    order: np.ndarray,
+    all_scores: np.ndarray,
+    all_found: np.ndarray,
+    scratch: np.ndarray,
 ) -> None:
+    blocks, labels, starts = lists.blocks, lists.labels, lists.starts
     products, last = scratch[worker], all_scores.shape[1] - 1
     for number in order[band * QUERIES_PER_BAND : (band + 1) * QUERIES_PER_BAND]:
         query, scores, found = queries[number], all_scores[number], all_found[number]
@@ -83,20 +82,20 @@ def _search_band(
 
 
 def _search(
-    shelves: Shelves, queries: np.ndarray, groups: np.ndarray, count: int, threads: int | None
+    lists: InvertedLists, queries: np.ndarray, groups: np.ndarray, count: int, threads: int | None
 ) -> tuple[np.ndarray, np.ndarray]:
     scores, found = np.zeros((len(queries), count), np.float32), np.zeros((len(queries), count), np.int64)
     order = np.argsort(groups, kind="stable")  # a group then stays in the cache
     scratch = np.empty((worker_count(threads), 4 * LANES), np.float32)
-    step = bind(_search_band, *shelves, np.ascontiguousarray(queries), groups, order, scores, found, scratch)
+    step = bind(_search_band, lists, np.ascontiguousarray(queries), groups, order, scores, found, scratch)
     run_bands(ceil_div(len(queries), QUERIES_PER_BAND), step, threads=threads)
     return found, scores
 
 
 def _closest(centres: np.ndarray, queries: np.ndarray, threads: int | None) -> np.ndarray:
     """For each query, the row of `centres` whose product with it is largest in size."""
-    shelves = _shelve(centres, np.zeros(len(centres), np.int64), 1)
-    return _search(shelves, queries, np.zeros(len(queries), np.int64), 1, threads)[0][:, 0]
+    lists = _invert(centres, np.zeros(len(centres), np.int64), 1)
+    return _search(lists, queries, np.zeros(len(queries), np.int64), 1, threads)[0][:, 0]
 
 
 def cluster(vectors: np.ndarray, count: int, rounds: int, threads: int | None) -> np.ndarray:
@@ -115,11 +114,11 @@ class Index:
     def __init__(self, vectors: np.ndarray, threads: int | None) -> None:
         count = ceil_div(len(vectors), CELL)
         self._centres = cluster(vectors[:: CELL // 50], count, 3, threads)
-        self._shelves = _shelve(vectors, _closest(self._centres, vectors, threads), count)
+        self._lists = _invert(vectors, _closest(self._centres, vectors, threads), count)
 
     def search(self, queries: np.ndarray, count: int, threads: int | None) -> tuple[np.ndarray, np.ndarray]:
         """The rows of the best vectors and their products with the query, both `(len(queries), count)`.
 
         The best come first. Where a cell has too few, the products are zero.
         """
-        return _search(self._shelves, queries, _closest(self._centres, queries, threads), count, threads)
+        return _search(self._lists, queries, _closest(self._centres, queries, threads), count, threads)

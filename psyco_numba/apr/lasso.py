@@ -1,6 +1,6 @@
 """L1 codes, by greedy coordinate descent (Li and Osher)."""
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -29,20 +29,33 @@ TOLERANCE = 0.005
 SIGNALS_PER_BAND = 256
 
 
+class _Scratch(NamedTuple):
+    """For each worker, a row with one number for each atom."""
+
+    correlations: np.ndarray
+    """What the atom's weight would be with no penalty and all the others held."""
+    code: np.ndarray
+    moves: np.ndarray
+
+
 @band_kernel
 def _code_band(
     band: int,
     worker: int,
-    signals: Any,
-    columns: Any,
-    overlaps: Any,
-    penalty: Any,
-    used: Any,
-    weights: Any,
-    scratch: Any,
+    signals: np.ndarray,
+    columns: np.ndarray,
+    gram: np.ndarray,
+    penalty: float,
+    used: np.ndarray,
+    weights: np.ndarray,
+    scratch: _Scratch,
 ) -> None:
-    """`aims[k]` is what atom `k`'s weight would be with no penalty and all the others held."""
-    aims, code, moves, count = scratch[worker, 0], scratch[worker, 1], scratch[worker, 2], len(overlaps)
+    correlations, code, moves, count = (
+        scratch.correlations[worker],
+        scratch.code[worker],
+        scratch.moves[worker],
+        len(gram),
+    )
     for signal in range(band * SIGNALS_PER_BAND, min((band + 1) * SIGNALS_PER_BAND, len(signals))):
         for at in range(0, count, LANES):
             total = splat(0.0)
@@ -51,20 +64,23 @@ def _code_band(
                 total = multiply_add(
                     total, splat(signals[signal, dimension]), load(pointer(columns), dimension * count + at)
                 )
-            store(pointer(aims), at, total)
+            store(pointer(correlations), at, total)
         atom, change = 0, np.float32(0)
         for _ in range(MOST_STEPS):
             most = splat(0)
             for at in range(0, count, LANES):
-                aim = multiply_add(
-                    load(pointer(aims), at), splat(-change), load(pointer(overlaps), atom * count + at)
+                correlation = multiply_add(
+                    load(pointer(correlations), at), splat(-change), load(pointer(gram), atom * count + at)
                 )
-                store(pointer(aims), at, aim)
-                move = aim - smaller(larger(aim, splat(-penalty)), splat(penalty)) - load(pointer(code), at)
+                store(pointer(correlations), at, correlation)
+                move = (
+                    correlation
+                    - smaller(larger(correlation, splat(-penalty)), splat(penalty))
+                    - load(pointer(code), at)
+                )
                 store(pointer(moves), at, move)
-                most = larger(
-                    most, bits_like(abs(move), most)
-                )  # floats from zero up are ordered as their bits
+                # Floats from zero up are ordered as their bits.
+                most = larger(most, bits_like(abs(move), most))
             atom = lane = largest_of(labelled(most, 0)) & 0xFF
             for other in range(lane, count, LANES):
                 if abs(moves[other]) > abs(moves[atom]):
@@ -86,16 +102,23 @@ class Coder:
     def __init__(self, atoms: np.ndarray, penalty: float) -> None:
         self._count, self._penalty = len(atoms), float(penalty)
         padded = np.pad(atoms.astype(np.float32), ((0, -len(atoms) % LANES), (0, 0)))
-        overlaps = np.einsum("ad,bd->ab", padded, padded)
-        np.fill_diagonal(overlaps, 0)
-        self._tables = np.ascontiguousarray(padded.T), overlaps
+        gram = np.einsum("ad,bd->ab", padded, padded)
+        np.fill_diagonal(gram, 0)
+        self._columns, self._gram = np.ascontiguousarray(padded.T), gram
 
     def __call__(self, signals: np.ndarray, threads: int | None) -> csr_array:
         """The sparse codes `(N, atoms)` of float32 `signals` `(N, D)`."""
         used, weights = (np.zeros((len(signals), MOST_USED), dtype) for dtype in (np.int32, np.float32))
-        scratch = np.empty((worker_count(threads), 3, len(self._tables[1])), np.float32)
+        scratch = _Scratch(*np.empty((3, worker_count(threads), len(self._gram)), np.float32))
         step = bind(
-            _code_band, np.ascontiguousarray(signals), *self._tables, self._penalty, used, weights, scratch
+            _code_band,
+            np.ascontiguousarray(signals),
+            self._columns,
+            self._gram,
+            self._penalty,
+            used,
+            weights,
+            scratch,
         )
         run_bands(ceil_div(len(signals), SIGNALS_PER_BAND), step, threads=threads)
         kept = weights != 0

@@ -14,8 +14,8 @@ from psyco_numba.apr.method import PatchMethod, Predictor
 from psyco_numba.engine.learning import Run
 from psyco_numba.errors import InputError
 
-# The most say that a patch's warped examples have, and the distance at which it has fallen to 1/e of that.
-MOST_SAY, SAY_DISTANCE = 0.6, 0.2
+# The largest share of a patch's warped examples, and the distance at which it has fallen to 1/e of that.
+MOST_SHARE, SHARE_DISTANCE = 0.6, 0.2
 
 
 class SparseCoding(PatchMethod):
@@ -51,11 +51,13 @@ class SparseCoding(PatchMethod):
             candidates = Candidates.empty(queries.shape, self.scale)
             matcher.offer(candidates, queries, corner)
             shares = nlm.weights(candidates.distances) * candidates.from_apr
-            shares *= MOST_SAY * np.exp(
-                -(shares * candidates.distances).sum(axis=2, keepdims=True) / SAY_DISTANCE
+            shares *= MOST_SHARE * np.exp(
+                -(shares * candidates.distances).sum(axis=2, keepdims=True) / SHARE_DISTANCE
             )
-            say = shares.sum(axis=2, keepdims=True)
-            return (1 - say) * details + np.einsum("yxk,yxkp->yxp", shares, candidates.details), say.mean()
+            total = shares.sum(axis=2, keepdims=True)
+            return (1 - total) * details + np.einsum(
+                "yxk,yxkp->yxp", shares, candidates.details
+            ), total.mean()
 
         return predict
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -46,13 +46,15 @@ class Matches(NamedTuple):
 
 
 @allocating_band_kernel
-def _warp_tile(tile: int, worker: int, pixels: Any, entries: Any, maps: Any, table: Any, tiles: Any) -> None:
-    start, height, width = entries[tile]
-    source = pixels[start : start + height * width].reshape(height, width)
+def _warp_tile(
+    tile: int, worker: int, pixels: np.ndarray, matches: Matches, table: np.ndarray, tiles: np.ndarray
+) -> None:
+    start, height, width = matches.entries[tile]
+    source, homography = pixels[start : start + height * width].reshape(height, width), matches.maps[tile]
     weights, middle = np.empty((2, MOST_TAPS), np.float32), (tiles.shape[1] - 1) / 2
     for y in range(tiles.shape[1]):
         for x in range(tiles.shape[2]):
-            tiles[tile, y, x] = warp_pixel(source, maps[tile], x - middle, y - middle, table, weights)
+            tiles[tile, y, x] = warp_pixel(source, homography, x - middle, y - middle, table, weights)
 
 
 def warp_tiles(
@@ -60,7 +62,7 @@ def warp_tiles(
 ) -> np.ndarray:
     """Eqs. 8 and 9: each match's surroundings in a pyramid's `pixels`, turned to the input's frame."""
     tiles = np.empty((len(matches.maps), side, side), np.float32)
-    step = bind(_warp_tile, pixels, matches.entries, matches.maps, kernel_table(interpolation), tiles)
+    step = bind(_warp_tile, pixels, matches, kernel_table(interpolation), tiles)
     run_bands(len(tiles), step, threads=threads)
     return tiles
 

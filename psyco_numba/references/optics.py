@@ -20,7 +20,7 @@ SPREAD_STEPS = 3
 FOCUS_LIMITS = 1.55, 1.75
 
 _SAME = np.ones(1, np.float32)
-_SLOPE = np.array([1, -8, 0, 8, -1], np.float32) / 12
+_DERIVATIVE = np.array([1, -8, 0, 8, -1], np.float32) / 12
 _CURVATURE = np.array([-1, 16, -30, 16, -1], np.float32) / 12
 
 
@@ -79,7 +79,7 @@ def fit_spread(low: np.ndarray, warped: np.ndarray, weights: np.ndarray, threads
     """
     scale = len(warped) // len(low)
     spread, target = np.zeros((2, 2)), high_pass(low, 2)
-    stencils = (_CURVATURE, _SAME), (_SLOPE, _SLOPE), (_SAME, _CURVATURE)
+    stencils = (_CURVATURE, _SAME), (_DERIVATIVE, _DERIVATIVE), (_SAME, _CURVATURE)
     for step in range(SPREAD_STEPS):
         seen = high_pass(
             reduce(respread(warped, spread, scale) if step else warped, scale, threads=threads), 2

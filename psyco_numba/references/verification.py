@@ -1,13 +1,13 @@
 """How far to believe a reference's detail, judged by how well it explains what the input does show."""
 
-from math import ceil
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from psyco_numba.align.statistics import TINY, high_pass, local_mean, typical
 from psyco_numba.align.warp import BAND_ROWS
 from psyco_numba.runtime.driver import bind, run_bands
+from psyco_numba.runtime.integers import ceil_div
 from psyco_numba.runtime.jit import band_kernel
 
 SURPRISING = 3.5
@@ -30,13 +30,13 @@ class Verdict(NamedTuple):
 def _verify_band(
     band: int,
     worker: int,
-    nearest_error: Any,
-    error: Any,
-    shared: Any,
-    surprise: Any,
-    floor: Any,
-    confidence: Any,
-    fine: Any,
+    nearest_error: np.ndarray,
+    error: np.ndarray,
+    shared: np.ndarray,
+    surprise: np.ndarray,
+    floor: float,
+    confidence: np.ndarray,
+    fine: np.ndarray,
 ) -> None:
     for y in range(band * BAND_ROWS, min((band + 1) * BAND_ROWS, len(error))):
         for x in range(error.shape[1]):
@@ -75,5 +75,5 @@ def verify(low: np.ndarray, seen: np.ndarray, inside: np.ndarray, threads: int |
     floor = 0.02 * typical(nearest_error, inside) + 1e-4
     surprise = _surprise(nearest_error, local_mean(target * target, 1.5), inside)
     step = bind(_verify_band, nearest_error, error, shared, surprise, floor, confidence, fine)
-    run_bands(ceil(len(low) / BAND_ROWS), step, threads=threads)
+    run_bands(ceil_div(len(low), BAND_ROWS), step, threads=threads)
     return Verdict(confidence * inside, fine, (error + 2 * shared < FLAT) & (inside > 0))

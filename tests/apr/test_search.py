@@ -83,7 +83,11 @@ def test_the_fine_search_finds_the_best_offset_and_leaves_far_patches_alone(rng)
     queries = 50 * unit_vectors(rng, 60).reshape(5, 12, 25)
     candidates = Candidates.empty(queries.shape, 3)
     framework.fine_search(
-        candidates, queries, framework.Tiles(bands, None, np.array([centre]), side), 3, None
+        candidates,
+        queries,
+        framework.Tiles(bands, np.ones((side, side), bool), np.array([centre]), side),
+        3,
+        None,
     )
     for y, x in np.ndindex(5, 8):
         own = 33 + 3 * np.array([y - centre[1], x - centre[0]])
