@@ -8,32 +8,39 @@ import numpy as np
 from psyco_numba.imaging.resample import KERNELS, axis_weights
 from psyco_numba.runtime.integers import ceil_div
 
-Size = tuple[int, int]
-
 _FIT_KERNEL = "lanczos"
-_MAX_FILL_RADIUS = 32  # the fill's weights would underflow not far beyond
+_WHOLE_FILL_RADIUS = 32
+
+
+class Step(NamedTuple):
+    """What the geometry needs to know of a model."""
+
+    scale: int
+    halo: int | None
+    period: int
+    """A piece of its input must start on a multiple of this."""
 
 
 class Axis(NamedTuple):
-    """A side that grows from `before` to `after` pixels through `steps`, each a model's scale and halo."""
+    """A side that grows from `before` to `after` pixels through `steps`. With none, pixels are copied."""
 
     before: int
     after: int
-    steps: tuple[tuple[int, int | None], ...]
+    steps: tuple[Step, ...]
 
     @property
     def whole(self) -> bool:
         """Whether a model reads the whole image."""
-        return self.steps[0][1] is None
+        return any(step.halo is None for step in self.steps)
 
     @property
     def enlarged(self) -> int:
         """The length that the last model gives."""
-        return self.before * math.prod([scale for scale, _ in self.steps])
+        return self.before * math.prod([step.scale for step in self.steps])
 
     @property
     def _fit_radius(self) -> int:
-        if self.enlarged == self.after:
+        if self.enlarged == self.after or not self.steps:
             return 0
         return math.ceil(KERNELS[_FIT_KERNEL][0] * self.enlarged / self.after) + 1
 
@@ -41,14 +48,19 @@ class Axis(NamedTuple):
     def reach(self) -> int:
         """Input pixels beyond its own that the models and the resize read for one output pixel."""
         reach = self._fit_radius
-        for scale, halo in reversed(self.steps):
-            reach = ceil_div(reach, scale) + (halo or 0)
+        for step in reversed(self.steps):
+            reach = ceil_div(reach, step.scale) + (step.halo or 0)
         return reach
+
+    @property
+    def margin(self) -> int:
+        """The most by which a window exceeds the pixels under its outputs."""
+        return self.reach + self.fill_radius + sum(step.period - 1 for step in self.steps)
 
     @property
     def fill_radius(self) -> int:
         """How far colours are carried into holes, so that no visible pixel reads one that was left empty."""
-        return _MAX_FILL_RADIUS if self.whole else min(self.reach + 1, _MAX_FILL_RADIUS)
+        return _WHOLE_FILL_RADIUS if self.whole else self.reach + bool(self.steps)
 
     def own(self, outputs: np.ndarray, length: int | None = None) -> np.ndarray:
         """The pixel under the centre of each of `outputs`, in the input or in a line of `length`."""
@@ -65,10 +77,11 @@ class Axis(NamedTuple):
         length = self.enlarged
         first, last = self.own(np.array([outputs[0], outputs[-1]], object), length)
         spans = [_widen(range(first, last + 1), self._fit_radius, length)]
-        for scale, halo in reversed(self.steps):
+        for scale, halo, period in reversed(self.steps):
             length //= scale
             own = range(spans[0].start // scale, ceil_div(spans[0].stop, scale))
-            spans.insert(0, _widen(own, length if halo is None else max(halo, 1), length))
+            read = _widen(own, length if halo is None else max(halo, 1), length)
+            spans.insert(0, range(read.start - read.start % period, read.stop))
         return [_widen(spans[0], self.fill_radius if holes else 0, length), *spans[:-1]]
 
     def fit_weights(self, outputs: range, start: int) -> tuple[np.ndarray, np.ndarray]:

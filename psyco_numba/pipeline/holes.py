@@ -17,6 +17,7 @@ from psyco_numba.runtime.jit import band_kernel, routine
 
 _BAND_ROWS = 16
 _FALLOFF = 1 / 3
+_FALLS = 32  # weights fall no further than this many pixels, since float32 would underflow
 _LEVEL = 0.98  # a pixel with this share of its surroundings' weight is left as it is
 
 
@@ -109,7 +110,7 @@ def _fill(
     blank: float,
     threads: int,
 ) -> None:
-    down, across = (_FALLOFF ** np.abs(np.arange(-radius, radius + 1)) for radius in radii)
+    down, across = (_FALLOFF ** np.abs(np.arange(-radius, radius + 1)).clip(0, _FALLS) for radius in radii)
     taps = (down / down.sum()).astype(np.float32), (across / across.sum()).astype(np.float32)
     width = source.shape[1] + 2 * radii[1]
     scratch = np.zeros((threads, 2, width), np.float32), np.empty((threads, width, len(channels) + 1))

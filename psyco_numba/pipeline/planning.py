@@ -1,26 +1,32 @@
 """Choosing the models for a size, and upscaling any region of the result."""
 
 import math
+import operator
 from collections.abc import Iterable
 from dataclasses import dataclass
-from fractions import Fraction
 from functools import lru_cache
-from numbers import Real
-from os import PathLike
+from typing import Any
 
 import numpy as np
 
-from psyco_numba.errors import InputError
+from psyco_numba.errors import InputError, LimitError
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.models import Model, catalogue, load_model
-from psyco_numba.pipeline.checks import check_count, check_image, check_nodata, check_shape, resolve_channels
-from psyco_numba.pipeline.geometry import Axis, Size
-from psyco_numba.pipeline.regions import Settings, upscale_tiles
+from psyco_numba.pipeline.checks import (
+    check_count,
+    check_damage,
+    check_image,
+    check_nodata,
+    check_shape,
+    resolve_channels,
+)
+from psyco_numba.pipeline.geometry import Axis, Step
+from psyco_numba.pipeline.options import NEAREST, ModelChoice, Options
+from psyco_numba.pipeline.regions import Progress, Settings, copy_nearest, upscale_tiles
+from psyco_numba.pipeline.sizes import MAX_SIDE, AlreadyLargeEnough, Size
 from psyco_numba.runtime.driver import worker_count
 from psyco_numba.runtime.integers import ceil_div
 
-ModelChoice = str | PathLike[str] | Model
-
-MAX_SIDE = 2**31 - 1
 MAX_RESULT_BYTES = 16 * 2**30
 
 
@@ -31,6 +37,12 @@ class Plan:
     models: tuple[Model, ...]
     down: Axis
     across: Axis
+    options: Options
+
+    @property
+    def copies(self) -> bool:
+        """Whether each pixel is a copy of the nearest, as labels need. There are then no `models`."""
+        return not self.models
 
     @property
     def size(self) -> Size:
@@ -42,7 +54,7 @@ class Plan:
         """Input pixels beyond its own that an output pixel may depend on; None if on the whole image."""
         if self.down.whole:
             return None
-        return max(axis.reach + axis.fill_radius for axis in (self.down, self.across))
+        return max(self.down.margin, self.across.margin)
 
     def require_local(self, purpose: str) -> None:
         """Refuse a method that reads the whole image, for a `purpose` that hands it pieces."""
@@ -65,33 +77,47 @@ class Plan:
         cols: slice = slice(None),
         *,
         origin: tuple[int, int] | None = None,
-        channels: str = "auto",
-        nodata: float | None = None,
-        apr: bool = False,
-        threads: int | None = None,
+        damage: Damage | None = None,
+        progress: Progress | None = None,
+        **changes: Any,
     ) -> np.ndarray:
         """Return `upscale(image)[rows, cols]`, bit for bit, from a part of the image.
 
         `block` is `image[plan.window(rows, cols)]`, or any larger part whose first pixel is at `origin`.
+        `damage` is that of the whole image. `progress` is called between the tiles of a large region, and
+        may raise to cancel it. `changes` replace the plan's `channels`, `nodata`, `apr` or `threads`.
         """
-        pixels = check_image(block)
-        layout = resolve_channels(channels, pixels)
-        settings = Settings(
-            self.models, layout, check_nodata(nodata, pixels.dtype), apr, worker_count(threads)
-        )
-        region = self._ranges(rows, cols)
+        options = self._options(changes)
+        pixels, region = check_image(block, labels=self.copies), self._ranges(rows, cols)
         needed = len(region[0]) * len(region[1]) * pixels[0, :1].nbytes
         if needed > MAX_RESULT_BYTES:
-            raise InputError(
+            raise LimitError(
                 f"the result would take {needed / 2**30:,.0f} GiB, and the limit is {MAX_RESULT_BYTES >> 30} "
                 "GiB for one array: use a smaller scale, a TIFF file, which is streamed, or psyco_numba.dask"
             )
         if pixels.shape[:2] != (self.down.before, self.across.before):
             origin = self._locate(pixels, self.window(rows, cols), origin)
-        result = upscale_tiles(
-            np.atleast_3d(pixels), origin or (0, 0), (self.down, self.across), region, settings
+        place = origin or (0, 0), (self.down, self.across), region
+        if self.copies:
+            return copy_nearest(pixels, *place)
+        layout, nodata = (
+            resolve_channels(options.channels, pixels),
+            check_nodata(options.nodata, pixels.dtype),
         )
+        if damage is None and options.denoise == "auto":
+            raise InputError("a region cannot measure the image's noise: pass damage=psyco.diagnose(image)")
+        told = options.told(check_damage(damage), rgb=layout.rgb)
+        settings = Settings(
+            self.models, layout, nodata, options.apr, worker_count(options.threads), told, progress
+        )
+        result = upscale_tiles(np.atleast_3d(pixels), *place, settings)
         return result if pixels.ndim == 3 else result[..., 0]
+
+    def _options(self, changes: dict[str, Any]) -> Options:
+        kept = {name: getattr(self.options, name) for name in ("channels", "nodata", "apr", "threads")}
+        if unknown := changes.keys() - kept:
+            raise TypeError(f"upscale_region() got an unexpected keyword argument {min(unknown)!r}")
+        return Options(denoise=self.options.denoise, sharpen=self.options.sharpen, **kept | changes)
 
     def _ranges(self, rows: slice, cols: slice) -> tuple[range, range]:
         down, across = range(self.down.after)[rows], range(self.across.after)[cols]
@@ -108,35 +134,41 @@ class Plan:
         return origin
 
 
-def plan(
-    shape: tuple[int, ...],
-    scale: float | None = None,
-    *,
-    model: ModelChoice = catalogue.DEFAULT,
-    size: tuple[int | None, int | None] | None = None,
-) -> Plan:
+def plan(shape: tuple[int, ...], scale: float | None = None, **options: Any) -> Plan:
     """Plan the enlargement of an image of `shape`, `(H, W)` or `(H, W, C)`.
 
-    `scale`, `model` and `size` are those of `upscale`. Raises `InputError` if they do not make sense.
+    `scale` and `options` are those of `upscale`, but for `references`, `channel_axis` and `damage`.
+    Raises `InputError` if they do not make sense.
+    """
+    return plan_for(shape, Options(scale=scale, **options))
+
+
+def plan_for(shape: tuple[int, ...], options: Options, size: Size | None = None) -> Plan:
+    """`plan`, from a record of options. `size` overrules theirs, and need not be an enlargement.
+
+    Raises `AlreadyLargeEnough`, an `InputError`, if a size, a box or a print size asks for no more pixels.
     """
     check_shape(shape)
     before = int(shape[0]), int(shape[1])
-    if size is not None and scale is not None:
-        raise InputError("give a scale or a size, not both")
-    if size is None and scale is None:
-        model = load_model(model)
-        scale = model.scale
-    after = _scaled(before, scale) if size is None else _sized(before, size)
+    after = size or _enlargement(before, options)
     if max(after) > MAX_SIDE:
-        raise InputError(f"a side of the result would exceed the limit of {MAX_SIDE:,} pixels")
-    factor = max(2, ceil_div(after[0], before[0]), ceil_div(after[1], before[1]))
-    if isinstance(model, str) and model in catalogue.NAMES:
-        models = _shipped_chain(model, factor)
-    else:
-        only = load_model(model)
-        models = (only,) * len(_chain((only.scale,), factor))
-    steps = tuple((step.scale, step.halo) for step in models)
-    return Plan(models, Axis(before[0], after[0], steps), Axis(before[1], after[1], steps))
+        raise LimitError(f"a side of the result would exceed the limit of {MAX_SIDE:,} pixels")
+    # A scale just above 1 may round to the same size, and any model can give that.
+    least = 2 if (options.factor or 1) > 1 else 1
+    models = _models(options, max(least, ceil_div(after[0], before[0]), ceil_div(after[1], before[1])))
+    steps = tuple(Step(model.scale, model.halo, getattr(model, "period", 1)) for model in models)
+    return Plan(models, Axis(before[0], after[0], steps), Axis(before[1], after[1], steps), options)
+
+
+def check_model(options: Options) -> None:
+    """Refuse a model that cannot do what `options` ask, before there is an image to plan for."""
+    _models(options, math.ceil(options.factor or 2))
+
+
+def restores(options: Options) -> bool:
+    """Whether the model that `options` choose listens to damage."""
+    models = _models(options, math.ceil(options.factor or 2))
+    return bool(models) and getattr(models[0], "restores", False)
 
 
 def common_scale(models: Iterable[ModelChoice], scale: int | None) -> int:
@@ -157,36 +189,43 @@ def apr_for_each(models: Iterable[ModelChoice], apr: bool) -> list[bool]:
     return takers
 
 
-def _scaled(before: Size, scale: object) -> Size:
-    if not isinstance(scale, int | Real) or not 1 < float(scale) <= MAX_SIDE:
-        raise InputError(f"the scale is {scale!r}: expected a number above 1 and at most {MAX_SIDE:,}")
-    return _rounded(before, float(scale))
-
-
-def _rounded(before: Size, scale: float | Fraction) -> Size:
-    return int(before[0] * scale + 0.5), int(before[1] * scale + 0.5)
-
-
-def _sized(before: Size, size: tuple[int | None, int | None]) -> Size:
-    if not isinstance(size, tuple | list) or len(size) != 2 or all(side is None for side in size):
-        raise InputError(f"the size is {size!r}: expected (height, width), one of which may be None")
-    check_count("the height", size[0])
-    check_count("the width", size[1])
-    scale = max(
-        Fraction(min(int(new), MAX_SIDE + 1), old) for new, old in zip(size, before, strict=True) if new
-    )
-    height, width = (int(new or kept) for new, kept in zip(size, _rounded(before, scale), strict=True))
-    if scale <= 1 or height < before[0] or width < before[1]:
-        raise InputError(
-            f"{width}x{height} is not an enlargement of {before[1]}x{before[0]}: ask for a larger size"
+def _enlargement(before: Size, options: Options) -> Size:
+    after = options.result_size(before)
+    if options.factor or (after == before and options.asks_to_restore):
+        return after
+    larger, smaller = (any(map(compare, after, before)) for compare in (operator.gt, operator.lt))
+    if smaller or not larger:
+        raise (InputError if larger else AlreadyLargeEnough)(
+            f"{after[1]}x{after[0]} is not an enlargement of {before[1]}x{before[0]}: ask for a larger size"
         )
-    return height, width
+    return after
+
+
+def _models(options: Options, factor: int) -> tuple[Model, ...]:
+    """The models that enlarge by at least `factor`, if they can do all else that `options` ask."""
+    choice = options.chosen_model
+    if isinstance(choice, str):
+        name, models = choice, () if choice == NEAREST else _shipped_chain(choice, factor)
+    elif (choice.scale == 1) != (factor == 1):
+        raise InputError(f"model {choice.name} is for x{choice.scale}, not x{factor}")
+    else:
+        name, models = choice.name, (choice,) * max(len(_chain((choice.scale,), factor)), 1)
+    if options.apr and not (models and models[0].halo is None):
+        raise InputError(f"APR works with es, nlm and sc, not with {name}")
+    if options.asks_to_restore and not (models and getattr(models[0], "restores", False)):
+        asked = "denoise" if options.denoise else "sharpen"
+        raise InputError(f"{name} cannot {asked}: choose the model photo or photo-fast")
+    return models
 
 
 @lru_cache
 def _shipped_chain(name: str, factor: int) -> tuple[Model, ...]:
     scales = catalogue.scales_of(name) or catalogue.SCALES  # with none, loading says what is wrong
-    return tuple(load_model(name, scale) for scale in _chain(scales, factor))
+    if factor > 1:
+        return tuple(load_model(name, step) for step in _chain(tuple(set(scales) - {1}), factor))
+    if 1 not in scales:
+        raise InputError(f"{name} only enlarges: for a scale of 1, choose the model photo or photo-fast")
+    return (load_model(name, 1),)
 
 
 @lru_cache

@@ -1,17 +1,23 @@
 """Upscaling a rectangle of the result, a tile at a time so that working memory is bounded."""
 
 import math
+from collections.abc import Callable
 from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.imaging.separable import apply_weights
 from psyco_numba.models import Model
 from psyco_numba.pipeline.assembly import Placement, assemble
 from psyco_numba.pipeline.checks import Layout
-from psyco_numba.pipeline.geometry import Axis, Size
+from psyco_numba.pipeline.geometry import Axis
 from psyco_numba.pipeline.holes import fill_holes, has_missing
+from psyco_numba.pipeline.sizes import Size
+
+Progress = Callable[[float], None]
+"""Gets the share of the work that is done. It may raise to cancel the rest."""
 
 _TILE_BYTES = 40 * 2**20  # for the last model's output and its resize
 _MIN_TILE_PIXELS = 48 * 48
@@ -25,6 +31,8 @@ class Settings(NamedTuple):
     nodata: float | None
     apr: bool
     threads: int
+    damage: Damage | None
+    progress: Progress | None
 
 
 def upscale_tiles(
@@ -34,13 +42,27 @@ def upscale_tiles(
     missing = settings.nodata is not None or has_missing(block, settings.threads)
     size = len(region[0]), len(region[1])
     one_step = len(settings.models) == 1 and size == (axes[0].enlarged, axes[1].enlarged)
-    if one_step and not (missing or settings.layout.alpha):
-        return _apply(settings.models[0], block, settings)
+    tiles = list(product(*_cut(axes, region, block)))
+    if one_step and not (missing or settings.layout.alpha or (settings.progress and len(tiles) > 1)):
+        return _apply(settings.models[0], block, settings.damage, settings)
     result = np.empty((*size, block.shape[2]), block.dtype)
-    for tile in product(*_cut(axes, region, block)):
+    for done, tile in enumerate(tiles):
+        if done and settings.progress:
+            settings.progress(done / len(tiles))
         corner = tile[0].start - region[0].start, tile[1].start - region[1].start
         _upscale_tile(block, origin, axes, tile, settings, missing, result, corner)
     return result
+
+
+def copy_nearest(
+    block: np.ndarray, origin: Size, axes: tuple[Axis, Axis], region: tuple[range, range]
+) -> np.ndarray:
+    """The `region` of the result in which each pixel is a copy of the one under its centre."""
+    rows, cols = (
+        axis.own(np.arange(side.start, side.stop)) - start
+        for axis, side, start in zip(axes, region, origin, strict=True)
+    )
+    return block[rows[0] : rows[-1] + 1].take(cols, axis=1).take(rows - rows[0], axis=0)
 
 
 def _cut(axes: tuple[Axis, Axis], region: tuple[range, range], block: np.ndarray) -> list[list[range]]:
@@ -84,8 +106,9 @@ def _upscale_tile(
         pixels = fill_holes(
             source, radii, alpha=alpha, missing=missing, nodata=settings.nodata, threads=settings.threads
         )
+    damage = settings.damage
     for model, spans in zip(settings.models, inputs, strict=True):
-        pixels = _apply(model, _crop(pixels, origin, spans), settings)
+        pixels, damage = _apply(model, _crop(pixels, origin, spans), damage, settings), _clean(damage)
         origin = spans[0].start * model.scale, spans[1].start * model.scale
     if any(axis.enlarged != axis.after for axis in axes):
         down, across = (
@@ -114,5 +137,28 @@ def _crop(pixels: np.ndarray, origin: Size, spans: tuple[range, ...]) -> np.ndar
     return pixels[rows.start - top : rows.stop - top, cols.start - left : cols.stop - left]
 
 
-def _apply(model: Model, pixels: np.ndarray, settings: Settings) -> np.ndarray:
-    return model.apply(pixels, rgb=settings.layout.rgb, apr=settings.apr, threads=settings.threads)
+def _clean(damage: Damage | None) -> Damage | None:
+    """What is told of pixels that lack the image's `damage`: its alpha, or what a model has restored."""
+    return None if damage is None else Damage()
+
+
+def _apply(model: Model, pixels: np.ndarray, damage: Damage | None, settings: Settings) -> np.ndarray:
+    def run(part: np.ndarray, rgb: bool, told: Damage | None) -> np.ndarray:
+        return model.apply(
+            part,
+            rgb=rgb,
+            apr=settings.apr,
+            threads=settings.threads,
+            **({"damage": told} if hasattr(model, "restores") else {}),
+        )
+
+    rgb, colours = settings.layout.rgb, 3 if settings.layout.rgb else 1
+    if (
+        settings.layout.alpha
+        and pixels.shape[2] > colours
+        and getattr(model, "restores", False)
+        and damage != _clean(damage)
+    ):
+        parts = run(pixels[..., :colours], rgb, damage), run(pixels[..., colours:], False, _clean(damage))
+        return np.concatenate(parts, axis=2)
+    return run(pixels, rgb, damage)

@@ -6,9 +6,13 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.models import catalogue
-from psyco_numba.pipeline.checks import check_image
-from psyco_numba.pipeline.planning import ModelChoice, plan
+from psyco_numba.pipeline import diagnosis
+from psyco_numba.pipeline.checks import channel_axis_of, check_image
+from psyco_numba.pipeline.options import NEAREST, ModelChoice, Options
+from psyco_numba.pipeline.planning import plan_for
+from psyco_numba.pipeline.sizes import Sides
 
 
 def upscale(
@@ -21,7 +25,14 @@ def upscale(
     references: Iterable[np.ndarray] = (),
     apr: bool = False,
     threads: int | None = None,
-    size: tuple[int | None, int | None] | None = None,
+    size: Sides | None = None,
+    fit: Sides | str | None = None,
+    print_size: str | None = None,
+    dpi: float | None = None,
+    denoise: float | str | None = None,
+    sharpen: float = 0,
+    channel_axis: int | None = None,
+    damage: Damage | None = None,
 ) -> np.ndarray:
     """Enlarge an image.
 
@@ -29,13 +40,15 @@ def upscale(
     ----------
     image
         `(H, W)` or `(H, W, C)`, in uint8, uint16, int16, float32 or float64, with any strides.
+        The model "nearest" takes any dtype of numbers, and bool.
     scale
-        Any number above 1. None means the model's own scale if it has just one, else 2.
+        From 1, which only restores, up. None means the model's own scale if it has just one, else 2.
     model
         A name (`psyco models` lists them), the path of a model file, or a `Model`.
     channels
-        "rgb" (the model runs on luma), "rgba", "grey-alpha" (both with straight alpha) or "bands" (each
-        alone). "auto" takes uint8 with 3 or 4 channels as RGB or RGBA, and all else as bands.
+        "rgb", "rgba", "grey-alpha" (both with straight alpha) or "bands" (each
+        alone). "auto" takes uint8 with 3 or 4 channels as RGB or RGBA, and all else as bands, but refuses
+        a last channel that looks like alpha.
     nodata
         A value that marks missing samples, as NaN and infinity always do. They stay missing, do not spread,
         and no other sample gets this value.
@@ -48,6 +61,20 @@ def upscale(
         At most this many; by default all the cores that the process may use. The result is the same.
     size
         `(height, width)` of the result, in place of `scale`. A side given as None keeps the aspect ratio.
+    fit
+        A box that the result just fits inside, in place of `scale`: "1920x1080", or `(height, width)`.
+    print_size, dpi
+        Paper that the result just fits on, either way up, at `dpi` (300) pixels to an inch: "8x10in",
+        "10x15cm" or "210x297mm".
+    denoise
+        The sigma of the noise in each channel, in the image's own units, or "auto" to measure it.
+    sharpen
+        The sigma, in input pixels, of a Gaussian blur to undo.
+    channel_axis
+        The axis that holds the channels, in the image and in the result. By default it is the last, and a
+        shape that looks like `(C, H, W)` is refused.
+    damage
+        What is known of the image's compression, noise and blur. By default the model is told nothing.
 
     Returns
     -------
@@ -59,23 +86,43 @@ def upscale(
     InputError
         If the image, the model or an option is not usable, or the result would exceed 16 GiB.
     """
-    pixels = check_image(image)
-    if not isinstance(references, tuple | list) or references:
-        from psyco_numba.pipeline.references import transfer
-
-        guided = transfer(
-            pixels,
-            references,
-            scale,
-            model=model,
-            channels=channels,
-            nodata=nodata,
-            apr=apr,
-            threads=threads,
-            size=size,
+    options = Options(
+        scale=scale,
+        size=size,
+        fit=fit,
+        print_size=print_size,
+        dpi=dpi,
+        model=model,
+        channels=channels,
+        nodata=nodata,
+        apr=apr,
+        threads=threads,
+        denoise=denoise,
+        sharpen=sharpen,
+    )
+    pixels = check_image(image, labels=options.model == NEAREST)
+    axis = channel_axis_of(pixels.shape, channel_axis)
+    pixels = np.moveaxis(pixels, axis, -1)
+    steps = plan_for(pixels.shape, options)
+    if options.denoise == "auto":
+        damage = diagnosis.diagnose(
+            [pixels], pixels.shape, damage, options, dtype=pixels.dtype, channels=channels, nodata=nodata
         )
-        for note in filter(None, guided.notes):
-            warnings.warn(note, stacklevel=2)
-        return guided.image
-    steps = plan(pixels.shape, scale, model=model, size=size)
-    return steps.upscale_region(pixels, channels=channels, nodata=nodata, apr=apr, threads=threads)
+    if isinstance(references, tuple | list) and not references:
+        return np.moveaxis(steps.upscale_region(pixels, damage=damage), -1, axis)
+
+    from psyco_numba.pipeline.references import transfer
+
+    guided = transfer(
+        pixels,
+        references,
+        model=options.chosen_model,
+        channels=channels,
+        nodata=nodata,
+        apr=apr,
+        threads=threads,
+        size=steps.size,
+    )
+    for note in filter(None, guided.notes):
+        warnings.warn(note, stacklevel=2)
+    return np.moveaxis(guided.image, -1, axis)

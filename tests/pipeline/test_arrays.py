@@ -116,7 +116,7 @@ GREY = np.zeros((4, 4), np.uint8)
         (Image.new("P", (4, 4)), {}, "not grey or RGB"),
         (Image.new("CMYK", (4, 4)), {}, "not grey or RGB"),
         (Image.new("HSV", (4, 4)), {}, "not grey or RGB"),
-        (GREY, {"scale": 1}, "scale"),
+        (GREY, {"scale": 0.5}, "scale"),
         (GREY, {"scale": float("nan")}, "scale"),
         (GREY, {"scale": "2"}, "scale"),
         (GREY, {"scale": 1e5}, "limit"),

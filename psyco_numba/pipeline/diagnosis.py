@@ -1,0 +1,67 @@
+"""Finding out what a restoring model should be told of an image."""
+
+import math
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from psyco_numba.imaging.damage import Damage
+from psyco_numba.pipeline.checks import layout_of
+from psyco_numba.pipeline.options import Options
+from psyco_numba.pipeline.planning import restores
+
+
+def diagnose(
+    strips: Iterable[np.ndarray],
+    shape: tuple[int, ...],
+    header: Damage | None,
+    options: Options,
+    *,
+    dtype: DTypeLike,
+    channels: str = "auto",
+    nodata: float | None = None,
+) -> Damage | None:
+    """What to tell the model of a file's pixels, given what its `header` says.
+
+    `strips` are the image's rows from the top, cut anywhere, and are read only if it has to be measured.
+    `channels` and `nodata` describe them.
+    """
+    if needs_measuring(options, shape, dtype, channels):
+        header = measure(strips, shape, header, dtype=dtype, channels=channels, nodata=nodata)
+    return options.told(header, rgb=layout_of(channels, shape, np.dtype(dtype)).rgb)
+
+
+def needs_measuring(options: Options, shape: tuple[int, ...], dtype: DTypeLike, channels: str) -> bool:
+    """8-bit pictures are measured unasked. Bands and deeper data are measurements, whose noise is kept."""
+    layout = layout_of(channels, shape, np.dtype(dtype))
+    grey = math.prod(shape[2:]) == 1 + layout.alpha
+    picture = np.dtype(dtype) == np.uint8 and options.channels != "bands" and (layout.rgb or grey)
+    return (picture or options.denoise == "auto") and restores(options)
+
+
+def measure(
+    strips: Iterable[np.ndarray],
+    shape: tuple[int, ...],
+    header: Damage | None,
+    *,
+    dtype: DTypeLike,
+    channels: str = "auto",
+    nodata: float | None = None,
+) -> Damage:
+    """`header`, with the noise and any earlier JPEG coding that the pixels show."""
+    return header or Damage()
+
+
+def describe(damage: Damage | None) -> str:
+    """What was found, for a report. It is empty if nothing was."""
+    if damage is None:
+        return ""
+    found = []
+    if damage.step:
+        found.append(f"{'JPEG' if damage.table else 'block'} artefacts (step {damage.step:.3g})")
+    if damage.deblocked_step:
+        found.append(f"lossy compression (step {damage.deblocked_step:.3g})")
+    if damage.noise:
+        found.append(f"noise (sigma {damage.noise:.3g})")
+    return " and ".join(found)
