@@ -10,11 +10,41 @@ from functools import cache, lru_cache
 import numpy as np
 
 from psyco_numba.imaging.separable import Table, apply_weights
+from psyco_numba.runtime.jit import inline
+
+Four = tuple[float, float, float, float]
+
+
+@inline
+def cubic_weights(t: float) -> tuple[Four, Four]:
+    """Keys's cubic (a = -0.5): the weights of four pixels at `t` past the second, and their derivatives."""
+    return (
+        (
+            ((2 - t) * t - 1) * t / 2,
+            ((3 * t - 5) * t * t + 2) / 2,
+            ((4 - 3 * t) * t + 1) * t / 2,
+            (t - 1) * t * t / 2,
+        ),
+        (((4 - 3 * t) * t - 1) / 2, (9 * t - 10) * t / 2, ((8 - 9 * t) * t + 1) / 2, (3 * t - 2) * t / 2),
+    )
+
+
+@inline
+def bilinear_at(plane: np.ndarray, x: float, y: float) -> tuple[float, float, float]:
+    """`plane` at index `(x, y)`, kept inside it, and its derivatives in x and y. For kernels."""
+    last_y, last_x = plane.shape[0] - 1, plane.shape[1] - 1
+    x, y = min(max(x, 0), last_x), min(max(y, 0), last_y)
+    left, top = int(x), int(y)
+    right, bottom = min(left + 1, last_x), min(top + 1, last_y)
+    a, b, c, d = plane[top, left], plane[top, right], plane[bottom, left], plane[bottom, right]
+    upper, lower = a + (x - left) * (b - a), c + (x - left) * (d - c)
+    return upper + (y - top) * (lower - upper), b - a + (y - top) * (d - c - b + a), lower - upper
 
 
 def _keys(distance: np.ndarray) -> np.ndarray:
     x = np.abs(distance)
-    return np.where(x <= 1, (1.5 * x - 2.5) * x * x + 1, (((2.5 - 0.5 * x) * x - 4) * x + 2) * (x < 2))
+    far, near, _, _ = cubic_weights.py_func(x % 1)[0]
+    return np.where(x < 1, near, far * (x < 2))
 
 
 KERNELS: dict[str, tuple[float, Callable[[np.ndarray], np.ndarray]]] = {
