@@ -3,6 +3,7 @@
 import numpy as np
 
 from psyco_numba.apr.sharp_planes import Matches, Pyramids
+from psyco_numba.imaging.resample import bilinear_at
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
 from psyco_numba.runtime.integers import ceil_div
 from psyco_numba.runtime.jit import band_kernel, routine
@@ -37,17 +38,16 @@ def _normal_equations(
     system[:] = 0
     for y in range(max(-FIT_RADIUS, -centre[1]), min(FIT_RADIUS + 1, low.shape[0] - centre[1])):
         for x in range(max(-FIT_RADIUS, -centre[0]), min(FIT_RADIUS + 1, low.shape[1] - centre[0])):
-            u = min(max((m[0, 0] * x + m[0, 1] * y) * scale + m[0, 2], 0), source.shape[1] - 1)
-            v = min(max((m[1, 0] * x + m[1, 1] * y) * scale + m[1, 2], 0), source.shape[0] - 1)
-            left, top = int(u), int(v)
-            right, bottom = min(left + 1, source.shape[1] - 1), min(top + 1, source.shape[0] - 1)
-            a, b, c, d = source[top, left], source[top, right], source[bottom, left], source[bottom, right]
-            upper, lower = a + (u - left) * (b - a), c + (u - left) * (d - c)
+            u, v = (
+                (m[0, 0] * x + m[0, 1] * y) * scale + m[0, 2],
+                (m[1, 0] * x + m[1, 1] * y) * scale + m[1, 2],
+            )
+            value, along_u, along_v = bilinear_at(source, u, v)
             weight = 1 - (x * x + y * y) / (2 * FIT_RADIUS * FIT_RADIUS)
-            gradient_u, gradient_v = weight * (b - a + (v - top) * (d - c - b + a)), weight * (lower - upper)
+            gradient_u, gradient_v = weight * along_u, weight * along_v
             terms[0], terms[1], terms[2] = gradient_u * x, gradient_u * y, gradient_u
             terms[3], terms[4], terms[5] = gradient_v * x, gradient_v * y, gradient_v
-            terms[GAIN], terms[OFFSET] = weight * (upper + (v - top) * (lower - upper)), weight
+            terms[GAIN], terms[OFFSET] = weight * value, weight
             terms[INPUT] = weight * low[centre[1] + y, centre[0] + x]
             for row in range(UNKNOWNS + 1):
                 for column in range(UNKNOWNS + 1):
