@@ -1,5 +1,6 @@
 """An image or a reference as float32 planes in about 0..255, whatever its dtype, units and holes."""
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
@@ -16,7 +17,7 @@ class Photograph:
     def __init__(self, pixels: np.ndarray, *, rgb: bool, alpha: bool, nodata: float | None = None) -> None:
         self.colours = pixels[..., : pixels.shape[2] - alpha]
         self.shape: tuple[int, int] = pixels.shape[:2]
-        self.rgb, self.count = rgb, self.colours.shape[2]
+        self.rgb, self.count, self._nodata = rgb, self.colours.shape[2], nodata
         self.valid = np.ones(self.shape, bool)
         """Where all the colours are there to be seen."""
         for band in np.moveaxis(self.colours, 2, 0):
@@ -40,7 +41,14 @@ class Photograph:
             least[:], most[:] = least.min(), most.max()
         return least, np.where(most > least, most / 255 - least / 255, 1)
 
-    def _band(self, index: int, window: Window) -> np.ndarray:
+    def holding(self, pixels: np.ndarray) -> "Photograph":
+        """Other `pixels` of the same kind, such as an enlargement, in the same units as these."""
+        other = Photograph(pixels, rgb=self.rgb, alpha=pixels.shape[2] > self.count, nodata=self._nodata)
+        other._units = self._units
+        return other
+
+    def band(self, index: int, window: Window = EVERYTHING) -> np.ndarray:
+        """One of the colours, with its mean in the holes."""
         values, valid = self.colours[window][..., index], self.valid[window]
         if values.dtype != np.uint8:
             zero, step = (unit[index] for unit in self._units)
@@ -52,17 +60,22 @@ class Photograph:
 
     def overall(self, window: Window = EVERYTHING) -> np.ndarray:
         """Luma, or the mean of the bands."""
+        return self.mix(self.band(index, window) for index in range(self.count))
+
+    def mix(self, bands: Iterable[np.ndarray]) -> np.ndarray:
+        """`overall` of bands that have been read already."""
         weights = (RED, 1 - RED - BLUE, BLUE) if self.rgb else (1 / self.count,) * self.count
-        total = weights[0] * self._band(0, window)
-        for index in range(1, self.count):
-            total += weights[index] * self._band(index, window)
+        parts = (weight * band for weight, band in zip(weights, bands, strict=True))
+        total = next(parts)
+        for part in parts:
+            total += part
         return total
 
     def plane(self, index: int, window: Window = EVERYTHING) -> np.ndarray:
         """Luma, red less luma or blue less luma; or a band."""
         if not self.rgb:
-            return self._band(index, window)
-        return self._band(2 * index - 2, window) - self.overall(window) if index else self.overall(window)
+            return self.band(index, window)
+        return self.band(2 * index - 2, window) - self.overall(window) if index else self.overall(window)
 
     def as_colours(self, changes: np.ndarray) -> np.ndarray:
         """Changes to the planes, `(C, h, w)`, as changes `(h, w, C)` to the pixels in their own units."""
