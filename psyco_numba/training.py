@@ -8,18 +8,19 @@ from typing import Any
 
 import numpy as np
 
+from psyco_numba.cascade.design import Design
 from psyco_numba.engine.learning import Run
 from psyco_numba.errors import InputError
 from psyco_numba.imaging.colour import luma
 from psyco_numba.models import Model, load_model
-from psyco_numba.models.catalogue import NAMES, SCALES, read_recipe
+from psyco_numba.models.catalogue import ALL_SCALES, NAMES, read_recipe
 from psyco_numba.models.families import family_module
 from psyco_numba.pipeline.image_sets import Source, list_sources, read_source
 from psyco_numba.runtime.driver import worker_count
 
 _MOST_PIXELS = 200_000_000  # kept in memory; from a larger set, each image gives its middle
 _OUTLIERS = 0.05  # percent at each end, so that hot pixels do not set a scan's range
-_FINE_TUNING = {"steps": 20_000, "rate": 1e-3, "drawings": 0.0}
+_FINE_TUNING = {"steps": 20_000, "rate": 1e-3, "drawings": 0.0, "chroma_steps": 2000, "chroma_rate": 1e-3}
 
 
 def train(
@@ -58,8 +59,8 @@ def train(
 
     Raises `InputError` for unreadable or too few images, and for unknown or unfit settings.
     """
-    if scale not in SCALES:
-        raise InputError(f"models are trained at x2, x3 or x4, not x{scale}")
+    if scale not in ALL_SCALES:
+        raise InputError(f"models are trained at x1, x2, x3 or x4, not x{scale}")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed must be a whole number from 0 up, not {seed!r}")
     if minutes is not None and not minutes > 0:
@@ -69,21 +70,25 @@ def train(
     family = defaults.pop("family")
     if family != "cascade" and (start or minutes):
         raise InputError(
-            "only cascades (fast, balanced, best and photo) are fine-tuned or take a time budget"
+            "only cascades (photo, fast, balanced and best) are fine-tuned or take a time budget"
         )
+    if scale == 1 and not defaults.get("restores"):
+        raise InputError("only photo and photo-fast are trained at x1")
     chosen = _override(defaults, settings)
     if minutes and "steps" not in settings:
-        chosen["steps"] = 10**9
+        chosen |= {key: 10**9 for key in ("steps", "chroma_steps") if key in chosen}
+    elif "chroma_steps" in chosen and "chroma_steps" not in settings and settings.get("steps"):
+        chosen["chroma_steps"] = math.ceil(chosen["chroma_steps"] * chosen["steps"] / defaults["steps"])
 
     run = Run(seed, worker_count(threads), minutes=minutes, start=origin.arrays if origin else None)
     run.checkpoint, run.report = Path(checkpoint) if checkpoint else None, progress or run.report
-    planes, count = _read_planes(images, run)
+    planes, count = _read_planes(images, bool(chosen.get("restores")), run)
     arrays = family_module(family).train(planes, scale, chosen, run)
     record = {
         "settings": chosen,
         "seed": seed,
         "images": count,
-        "pixels": sum(plane.size for plane in planes),
+        "pixels": sum(plane.shape[0] * plane.shape[1] for plane in planes),
     }
     if origin:
         record["start"] = origin.digest
@@ -100,12 +105,14 @@ def _defaults(
     if origin and recipe is None:
         if origin.scale != scale:
             raise InputError(f"model {origin.name} is for x{origin.scale}, not x{scale}")
-        shape = {key: origin.arrays[key].tolist() for key in ("widths", "sides")}
-        defaults = read_recipe("balanced", scale)
+        defaults = read_recipe("photo" if origin.restores else "balanced", scale)
+        defaults.pop("start", None)
         own = origin.recipe.get("settings", {})
-        return _override(
-            defaults, {key: own[key] for key in defaults if key in own}
-        ) | shape | _FINE_TUNING, origin
+        defaults = _override(defaults, {key: own[key] for key in defaults if key in own})
+        shape = {key: _plain(value) for key, value in Design.of(origin.arrays, scale).settings.items()}
+        return defaults | shape | {
+            key: value for key, value in _FINE_TUNING.items() if key in defaults
+        }, origin
     defaults = read_recipe(recipe or "psyco-32", scale)
     if inherited := defaults.pop("start", None):
         origin = origin or load_model(inherited["model"], inherited["scale"])
@@ -121,7 +128,7 @@ def _plain(value: Any) -> Any:
 
 def _fits(value: Any, example: Any) -> bool:
     if isinstance(example, list):
-        return isinstance(value, list) and all(_fits(item, example[0]) for item in value)
+        return isinstance(value, list) and all(_fits(item, example[0] if example else 0) for item in value)
     if isinstance(example, str | bool):
         return type(value) is type(example)
     return type(value) in (int, type(example)) and 0 <= value < math.inf
@@ -141,8 +148,8 @@ def _override(defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[
     return chosen
 
 
-def _read_planes(images: Source | Iterable[Source], run: Run) -> tuple[list[np.ndarray], int]:
-    """Float32 planes in 0..255, and how many images they came from. Sets `run.eight_bit`."""
+def _read_planes(images: Source | Iterable[Source], colour: bool, run: Run) -> tuple[list[np.ndarray], int]:
+    """Planes in 0..255, or RGB for `colour`, and how many images they came from. Sets `run.eight_bit`."""
     sources = list_sources(images)
     planes: list[np.ndarray] = []
     eight_bit, room = 0, _MOST_PIXELS
@@ -155,8 +162,13 @@ def _read_planes(images: Source | Iterable[Source], run: Run) -> tuple[list[np.n
         else:
             low, high = np.percentile(pixels, [_OUTLIERS, 100 - _OUTLIERS])
             pixels = ((pixels - low) * (255 / (high - low or 1))).clip(0, 255)
-        own = [luma(pixels)] if rgb else [band.astype(np.float32) for band in np.moveaxis(pixels, 2, 0)]
-        planes, room = planes + own, room - len(own) * own[0].size
+            pixels = pixels.astype(np.float32)
+        own = (
+            [pixels if colour else luma(pixels)]
+            if rgb
+            else [band.astype(np.float32) for band in np.moveaxis(pixels, 2, 0)]
+        )
+        planes, room = planes + own, room - len(own) * pixels.shape[0] * pixels.shape[1]
     run.eight_bit = 2 * eight_bit > len(sources)
     return planes, len(sources)
 

@@ -16,6 +16,8 @@ from psyco_numba.anchored.lookup import (
     tabulate,
 )
 from psyco_numba.engine.canvas import RUN, Canvas
+from psyco_numba.engine.chroma import interpolate_chroma
+from psyco_numba.engine.method import LocalMethod, Planes
 from psyco_numba.engine.mixing import copy
 from psyco_numba.errors import InputError
 from psyco_numba.fold.blocks import FRAME, fold_patches, read_frame, unfold_add
@@ -55,7 +57,7 @@ def _check(arrays: Mapping[str, np.ndarray], size: int) -> None:
         raise InputError("its shortlists name anchors that it does not have")
 
 
-class Anchored:
+class Anchored(LocalMethod):
     """The local method that a model's arrays describe. Without `cells`, the search is exhaustive."""
 
     halo = HALO
@@ -83,13 +85,14 @@ class Anchored:
         self.scale, self.planes = scale, COARSE + scale**2
         self.work = FRAME + BLOCK * (1 + len(basis) // 2 + _SCRATCH_ROWS + outputs)
 
-    def steps(self, canvas: Canvas, target: int) -> list[Step]:
-        patch = patch_window(self.scale)
-        planes = canvas.at(FOLDS), canvas.at(INPUT), patch.taps(canvas, COARSE), patch.taps(canvas, target)
+    def steps(self, canvas: Canvas, planes: Planes) -> list[Step]:
+        patch, target = patch_window(self.scale), planes.target
+        places = canvas.at(FOLDS), canvas.at(INPUT), patch.taps(canvas, COARSE), patch.taps(canvas, target)
         return [
             *coarse_steps(canvas, self.scale, self._axes),
             copy(canvas, range(COARSE, self.planes), target),
-            bind(_add_detail, canvas.scratch, canvas.span(1), planes, self._tables),
+            bind(_add_detail, canvas.scratch, canvas.span(1), places, self._tables),
+            *interpolate_chroma(canvas, planes, self.scale),
         ]
 
 

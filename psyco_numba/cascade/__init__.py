@@ -14,7 +14,7 @@ load = Cascade
 def train(
     images: Sequence[np.ndarray], scale: int, settings: Mapping[str, Any], run: Run
 ) -> dict[str, np.ndarray]:
-    """The arrays of a cascade trained on luma planes in 0..255."""
+    """The arrays of a cascade trained on planes in 0..255: luma, or RGB too if it restores."""
     from psyco_numba.cascade.training.trainer import fit  # upscaling does not wait for SciPy and Pillow
 
     return fit(images, scale, settings, run)

@@ -22,7 +22,9 @@ def _number(text: str, *names: str, least: int = 1, most: int | None = None, met
 def train(
     folders: Annotated[list[Path], Argument(metavar="FOLDER", help="Sharp images to learn from.")],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The model file to write (.npz).")],
-    scale: Annotated[int, _number("2, 3 or 4.", "--scale", "-s", least=2, most=4)] = 2,
+    scale: Annotated[
+        int, _number("2, 3 or 4; also 1 for photo and photo-fast.", "--scale", "-s", least=1, most=4)
+    ] = 2,
     recipe: Annotated[
         str | None, _model("--recipe", "Use this shipped model's settings. Default: psyco-32, or --from's.")
     ] = None,

@@ -1,8 +1,9 @@
 """The steps that interpolate chroma, and turn it and luma back into RGB."""
 
-from typing import Any
+import numpy as np
 
 from psyco_numba.engine.canvas import Canvas
+from psyco_numba.engine.method import Planes
 from psyco_numba.engine.mixing import interpolate
 from psyco_numba.imaging.colour import BLUE, RED
 from psyco_numba.imaging.resample import phase_taps
@@ -12,9 +13,10 @@ from psyco_numba.runtime.products import own_scratch
 from psyco_numba.runtime.vectors import LANES, load, splat, store
 
 
-def bicubic(canvas: Canvas, scale: int, target: int) -> Step:
-    """Interpolate plane 0 into the phase planes from `target` on."""
-    return interpolate(canvas, 0, target, phase_taps(scale), 0)
+def interpolate_chroma(canvas: Canvas, planes: Planes, scale: int) -> list[Step]:
+    """The steps of a method that leaves chroma to bicubic."""
+    pairs = zip(planes.chroma, planes.chroma_targets, strict=True)
+    return [interpolate(canvas, source, target, phase_taps(scale), 0) for source, target in pairs]
 
 
 def restore_rgb(canvas: Canvas, first: int, phases: int) -> Step:
@@ -24,7 +26,7 @@ def restore_rgb(canvas: Canvas, first: int, phases: int) -> Step:
 
 @band_kernel
 def _restore(
-    band: int, worker: int, scratch: Any, first: Any, phases: Any, plane_size: Any, area: Any
+    band: int, worker: int, scratch: np.ndarray, first: int, phases: int, plane_size: int, area: int
 ) -> None:
     base, step = own_scratch(scratch, worker), phases * plane_size
     for start in range(first, first + step, plane_size):

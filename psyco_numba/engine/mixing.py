@@ -1,4 +1,4 @@
-"""Linear steps between the planes of a canvas: copying, interpolating and its adjoint."""
+"""Linear steps between the planes of a canvas: copying, combining, interpolating and its adjoint."""
 
 from collections.abc import Iterable, Sequence
 from itertools import product
@@ -18,10 +18,17 @@ _Sum = tuple[int, int, Sequence[tuple[int, float]]]
 
 @band_kernel
 def _mix(
-    band: int, worker: int, scratch: Any, first: Any, last: Any, sums: Any, offsets: Any, weights: Any
+    band: int,
+    worker: int,
+    scratch: np.ndarray,
+    first: int,
+    last: int,
+    sums: np.ndarray,
+    sources: np.ndarray,
+    factors: np.ndarray,
 ) -> None:
     # Differences from the base keep a flat area exactly flat, whatever the rounding of the weights.
-    pixels, offsets, weights = own_scratch(scratch, worker), pointer(offsets), pointer(weights)
+    pixels, offsets, weights = own_scratch(scratch, worker), pointer(sources), pointer(factors)
     for row in range(len(sums)):
         target, base, terms = sums[row, 0], sums[row, 1], sums[row, 2]
         for at in range(first, last, 2 * LANES):
@@ -53,6 +60,16 @@ def copy(canvas: Canvas, sources: Iterable[int], target: int) -> Step:
     )
 
 
+def combine(canvas: Canvas, target: int, terms: Sequence[tuple[int, float]], count: int = 1) -> Step:
+    """Fill `count` planes from `target` on with a sum of planes by weights that add up to 1."""
+    (base, _), *others = terms
+    sums = [
+        (canvas.at(target + k), canvas.at(base + k), [(canvas.at(plane + k), w) for plane, w in others])
+        for k in range(count)
+    ]
+    return _step(canvas, 0, sums)
+
+
 def _line(taps: np.ndarray, before: int) -> list[tuple[int, int, float]]:
     """The shift, phase and weight of each tap that counts, the heaviest first."""
     radius = len(taps) // before // 2
@@ -82,15 +99,15 @@ def interpolate(
                 target + down * len(lines) + across,
                 [(canvas.at(canvas.spare + q) + dx, w) for dx, q, w in horizontal],
             )
-    return _step(canvas, canvas.span(margin)[0] - taps.shape[1] // before // 2, sums)
+    return _step(canvas, canvas.span(margin).first - taps.shape[1] // before // 2, sums)
 
 
 def interpolate_adjoint(
-    canvas: Canvas, source: int, target: int, taps: np.ndarray, before: int, zero: int
+    canvas: Canvas, source: int, target: int, taps: np.ndarray, before: int, zero: int, margin: int = 1
 ) -> Step:
-    """Fill the planes at `source` from those at `target`, one pixel beyond the tile. Plane `zero` is 0."""
+    """Fill the planes at `source` from those at `target`, `margin` beyond the tile. Plane `zero` is 0."""
     sums: list[Any] = [(canvas.at(source + plane), canvas.at(zero), []) for plane in range(before**2)]
     for plane, (vertical, horizontal) in enumerate(product([_line(row, before) for row in taps], repeat=2)):
         for (dy, p, v), (dx, q, w) in product(vertical, horizontal):
             sums[p * before + q][2].append((canvas.at(target + plane) - dy * canvas.stride - dx, v * w))
-    return _step(canvas, canvas.span(1)[0], sums)
+    return _step(canvas, canvas.span(margin).first, sums)

@@ -2,19 +2,18 @@
 
 import math
 import threading
-from typing import Any, Protocol
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from psyco_numba.engine import pixels
 from psyco_numba.engine.canvas import Canvas
-from psyco_numba.engine.chroma import bicubic, restore_rgb
-from psyco_numba.imaging.colour import BLUE, RED
-from psyco_numba.imaging.separable import mirror
-from psyco_numba.runtime.driver import Step, bind, run_bands, worker_count
-from psyco_numba.runtime.integers import ceil_div
-from psyco_numba.runtime.jit import band_kernel, inline
-from psyco_numba.runtime.products import own_scratch
-from psyco_numba.runtime.vectors import LANES, Pointer, advance, pointer, retype, store_pixels
+from psyco_numba.engine.chroma import restore_rgb
+from psyco_numba.engine.method import Colour, LocalMethod, Planes, describe
+from psyco_numba.imaging.damage import Damage
+from psyco_numba.runtime.driver import Step, run_bands, worker_count
+from psyco_numba.runtime.integers import ceil_div, round_up
+from psyco_numba.runtime.vectors import LANES
 
 MOST_CHANNELS = 4
 _TILE_PIXELS = 66_000  # a smaller tile spends more on its halo, and a larger one misses the cache
@@ -26,154 +25,88 @@ _KEPT, _KEPT_NUMBERS = 16, 4_000_000  # canvases that a thread keeps beside its 
 _recent = threading.local()  # canvases with their steps, which frames, batches and servers use again
 
 
-class LocalMethod(Protocol):
-    """A method whose output pixels depend only on the input within `halo` of them."""
-
-    scale: int
-    halo: int
-    planes: int
-    """How many planes it needs for itself, from plane 0 on. It finds its input in plane 0."""
-    work: int
-    """How many numbers it needs for blocks, at the start of the scratch."""
-
-    def steps(self, canvas: Canvas, target: int) -> list[Step]:
-        """The steps that fill the phase planes from `target` on."""
-        ...
-
-
-def _tile_size(height: int, width: int, planes: int, workers: int) -> tuple[int, int]:
+def _tile_size(height: int, width: int, planes: float, workers: int, cell: int = 1) -> tuple[int, int]:
     """Equal tiles, about twice as wide as high, in a number that the workers can share evenly."""
     shares = max(1, min(workers, height * width // _SMALLEST_SHARE))
     numbers = min(_OWN_NUMBERS, _ALL_NUMBERS // workers)
-    pixels = min(_TILE_PIXELS, numbers // planes, ceil_div(height * width, shares))
+    most = _TILE_PIXELS * cell**2
+    area = min(most, int(numbers * cell**2 / planes), ceil_div(height * width, shares))
     if shares > 1:  # several tiles each, so that a slower core does not hold up the rest
-        pixels = min(pixels, max(ceil_div(height * width, 4 * shares), _TILE_PIXELS // 3))
-    across = math.ceil(width / max(1.5 * math.sqrt(pixels), pixels / height))
-    down = math.ceil(height * width / across / pixels)
+        area = min(area, max(ceil_div(height * width, 4 * shares), most // 3))
+    across = math.ceil(width / max(1.5 * math.sqrt(area), area / height))
+    down = math.ceil(height * width / across / area)
     if down * across < 16 * shares:
         down = next((more for more in range(down, 2 * down) if more * across % shares == 0), down)
     return ceil_div(height, down), ceil_div(width, across)
 
 
-def _steps(method: LocalMethod, canvas: Canvas, channels: int, rgb: bool) -> list[list[Step]]:
-    """For each channel, the steps that follow its reading."""
-    phases = method.scale**2
-    targets = [method.planes + channel * phases for channel in range(channels)]
-    steps = [
-        [bicubic(canvas, method.scale, target)] if rgb and channel in (0, 2) else method.steps(canvas, target)
-        for channel, target in enumerate(targets)
-    ]
-    if rgb:
-        steps[2].append(restore_rgb(canvas, method.planes, phases))
-    return steps
+class _Pass(NamedTuple):
+    """One run of a method: the plane that each of its channels is read into, and the steps that follow."""
+
+    reads: dict[int, int]
+    steps: list[Step]
+
+
+def _passes(method: LocalMethod, canvas: Canvas, channels: int, colour: Colour) -> list[_Pass]:
+    """Colour goes through together, and every other channel alone."""
+    targets = [method.planes + channel * method.scale**2 for channel in range(channels + 1)]
+    passes = []
+    if colour is not Colour.BANDS:
+        luma, first, second = (1, 0, 2) if colour is Colour.RGB else (0, 1, 2)
+        chroma = targets[-1], targets[-1] + 1
+        steps = method.steps(canvas, Planes(targets[luma], chroma, (targets[first], targets[second])))
+        if colour is Colour.RGB:
+            steps.append(restore_rgb(canvas, method.planes, method.scale**2))
+        passes.append(_Pass({luma: 0, first: chroma[0], second: chroma[1]}, steps))
+    alone = range(3 * len(passes), channels)
+    return passes + [_Pass({channel: 0}, method.steps(canvas, Planes(targets[channel]))) for channel in alone]
 
 
 def _prepare(
-    method: LocalMethod, shape: tuple[int, ...], rgb: bool, workers: int
-) -> tuple[Canvas, list[list[Step]]]:
-    """A canvas and its `_steps`. Making them takes longer than upscaling a small image."""
-    planes = method.planes + shape[2] * method.scale**2
-    height, width = _tile_size(shape[0], shape[1], planes, workers)
+    method: LocalMethod, shape: tuple[int, ...], colour: Colour, workers: int
+) -> tuple[Canvas, list[_Pass]]:
+    """A canvas and its `_passes`. Making them takes longer than upscaling a small image."""
+    planes = method.planes + shape[2] * method.scale**2 + 2 * (colour is not Colour.BANDS)
+    load = planes + sum(count / 4**level for level, count in enumerate(method.coarser, 1))
+    sides = _tile_size(shape[0], shape[1], load, workers, 2 if method.scale == 1 else 1)
+    height, width = (round_up(side, method.period) for side in sides)
     workers = min(workers, ceil_div(shape[0], height) * ceil_div(shape[1], width))
     kept: dict[Any, Any] = vars(_recent)
-    key = (method, height, width, shape[2], rgb, workers)
+    key = (method, height, width, shape[2], colour, workers)
     prepared = kept.pop(key, None)
     if prepared is None:
         while len(kept) > _KEPT or sum(canvas.scratch.size for canvas, _ in kept.values()) > _KEPT_NUMBERS:
             del kept[next(iter(kept))]
         work = max(method.work, 2 * LANES * method.scale * MOST_CHANNELS)
-        canvas = Canvas(height, width, method.halo, planes, work, workers)
-        prepared = canvas, _steps(method, canvas, shape[2], rgb)
+        canvas = Canvas(height, width, method.halo, planes, work, workers, method.coarser)
+        prepared = canvas, _passes(method, canvas, shape[2], colour)
     kept[key] = prepared
     return prepared
 
 
 def run_tiles(
-    method: LocalMethod, image: np.ndarray, result: np.ndarray, rgb: bool, threads: int | None
+    method: LocalMethod,
+    image: np.ndarray,
+    result: np.ndarray,
+    colour: Colour,
+    damage: Damage | None,
+    threads: int | None,
 ) -> None:
     """Enlarge `(H, W, C)`, with C up to 4, into the contiguous `result`.
 
-    With `rgb`, the method sees the luma of the first three channels. Every other channel goes alone.
+    A channel that follows colour is alpha, which codecs and sensors leave alone: `damage` is not its own.
     """
-    canvas, steps_of_channel = _prepare(method, image.shape, rgb, worker_count(threads))
-    scale, channels = method.scale, image.shape[2]
-    across = ceil_div(image.shape[1], canvas.width)
-    grid = across, canvas.height, canvas.width, canvas.halo
-    # Kernels only read the image. One read-only view of it spares them a version for each memory layout.
-    corner = image[:1, 0, 0]
-    corner.flags.writeable = False
-    strides = tuple(stride // image.itemsize for stride in image.strides)
+    canvas, passes = _prepare(method, image.shape, colour, worker_count(threads))
     steps = []
-    for channel, rest in enumerate(steps_of_channel):
-        mix = ((1.0, 0.0), (RED, BLUE), (0.0, 1.0))[channel] if rgb and channel < 3 else (0.0, 0.0)
-        source = corner, image.shape, strides, channel, mix
-        steps += [bind(_read, canvas.scratch, canvas.at(0), grid, source), *rest]
-    offsets = tuple(
-        (channel * scale * scale + phase) * canvas.plane_size
-        for phase in range(scale)
-        for channel in range(channels)
-    )
-    steps.append(
-        bind(
-            _write, canvas.scratch, canvas.at(method.planes), scale * canvas.plane_size, offsets, grid, result
-        )
-    )
-    run_bands(across * ceil_div(image.shape[0], canvas.height), *steps, threads=threads)
-
-
-@inline
-def _mix_colours(ends: tuple[Pointer, Pointer, int], step: int, band: int, mix: tuple[Any, Any, Any]) -> None:
-    (row, line, count), (red, green, blue) = ends, mix
-    for x in range(count):
-        pixel = advance(row, x * step)
-        r, g, b = np.float32(pixel[0]), np.float32(pixel[band]), np.float32(pixel[2 * band])
-        line[x] = green * g + (red * (r - g) + blue * (b - g))
-
-
-@band_kernel
-def _read(band: int, worker: int, scratch: Any, plane: Any, grid: Any, source: Any) -> None:
-    across, height, width, halo = grid
-    corner, shape, strides, channel, mix = source
-    top, left, stride = band // across * height - halo, band % across * width - halo, width + 2 * halo
-    red, blue, step = np.float32(mix[0]), np.float32(mix[1]), strides[1]
-    # Luma is green plus a mix of the two differences from green, and those differences are the chroma.
-    green = np.float32(channel == 1)
-    first, last = max(-left, 0), min(stride, shape[1] - left)
-    for y in range(height + 2 * halo):
-        row = advance(pointer(corner), mirror(top + y, shape[0]) * strides[0] + left * step)
-        line = advance(own_scratch(scratch, worker), plane + y * stride)
-        if red or blue:
-            ends = advance(row, first * step), advance(line, first), last - first
-            if step == 3 and strides[2] == 1:  # constant strides let the loop vectorise
-                _mix_colours(ends, 3, 1, (red, green, blue))
-            else:
-                _mix_colours(ends, step, strides[2], (red, green, blue))
-        else:
-            for x in range(first, last):
-                line[x] = row[x * step + channel * strides[2]]
-        for x in range(first):
-            line[x] = line[mirror(left + x, shape[1]) - left]
-        for x in range(last, min(stride, last + halo)):
-            line[x] = line[mirror(left + x, shape[1]) - left]
-
-
-@band_kernel
-def _write(
-    band: int, worker: int, scratch: Any, planes: Any, phase_step: Any, offsets: Any, grid: Any, result: Any
-) -> None:
-    across, height, width, halo = grid
-    base, group = own_scratch(scratch, worker), len(offsets)
-    scale, spill = group // result.shape[2], retype(base, pointer(result))
-    top, left = band // across * height, band % across * width
-    count, row_length = min(width, result.shape[1] // scale - left), result.shape[1] * result.shape[2]
-    for y in range(min(height * scale, len(result) - top * scale)):
-        source = advance(
-            base, planes + y % scale * phase_step + (y // scale + halo) * (width + 2 * halo) + halo
-        )
-        row = advance(pointer(result), (top * scale + y) * row_length + left * group)
-        for x in range(0, count, LANES):
-            whole = x + LANES <= count
-            store_pixels(advance(row, x * group) if whole else spill, advance(source, x), offsets)
-            if not whole:
-                for at in range((count - x) * group):
-                    row[x * group + at] = spill[at]
+    for reads, rest in passes:
+        together = len(reads) > 1
+        for channel, plane in reads.items():
+            mix = pixels.RGB_MIXES[channel] if together and colour is Colour.RGB else pixels.Mix()
+            steps.append(pixels.read(canvas, plane, image, channel, mix))
+        if method.restores:
+            own = damage if together or colour is Colour.BANDS or damage is None else Damage()
+            steps.append(pixels.tell(canvas, describe(own, colour)))
+        steps += rest
+    steps.append(pixels.write(canvas, method.planes, method.scale, result))
+    tiles = ceil_div(image.shape[0], canvas.height) * ceil_div(image.shape[1], canvas.width)
+    run_bands(tiles, *steps, threads=threads)

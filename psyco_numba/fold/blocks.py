@@ -30,7 +30,8 @@ from psyco_numba.runtime.vectors import (
 
 # Folding and unfolding each have three tests, then a level to subtract and a signed gain.
 FOLD, UNFOLD, LEVEL, GAIN = 0, 5 * BLOCK, 3 * BLOCK, 4 * BLOCK
-FRAME = 10 * BLOCK
+LEAST = 10 * BLOCK  # the size of the largest feature that will join the patch
+FRAME = 11 * BLOCK
 _FAINTEST = 1e-30  # contrast below which a patch is scaled no further, so that the gain stays finite
 
 
@@ -56,6 +57,14 @@ def read_frame(folds: Pointer, levels: Pointer, jump: int, frame: Pointer) -> No
         store(frame, FOLD + GAIN + lane, sign)
         store(frame, UNFOLD + LEVEL + lane, splat(0.0))
         store(frame, UNFOLD + GAIN + lane, sign)
+        store(frame, LEAST + lane, splat(0.0))
+
+
+@routine
+def set_level(levels: Pointer, jump: int, frame: Pointer) -> None:
+    """Take the next windows relative to another plane."""
+    for lane in range(0, BLOCK, LANES):
+        store(frame, FOLD + LEVEL + lane, load(levels, position(lane, jump)))
 
 
 @routine
@@ -69,7 +78,7 @@ def _fill_range(
         for tap in range(0, count, 2):
             first, second = load(pixels, offsets[tap]), load(pixels, offsets[min(tap + 1, count - 1)])
             low, high = smaller(low, smaller(first, second)), larger(high, larger(first, second))
-        contrast = larger(high - level, level - low) * splat(1 / PEAK)
+        contrast = larger(larger(high - level, level - low), load(frame, LEAST + lane)) * splat(1 / PEAK)
         store(frame, FOLD + GAIN + lane, sign / larger(contrast, splat(_FAINTEST)))
         store(frame, UNFOLD + GAIN + lane, sign * contrast * splat(unit))
 
@@ -174,6 +183,25 @@ def fold_patches(
         _permute_pairs(origin, offsets, taps.orbits, jump, advance(frame, FOLD), patches)
     else:
         _permute_floats(origin, offsets, taps.orbits, jump, advance(frame, FOLD), patches)
+
+
+@routine
+def pad_rows(patches: Pointer, first: int, stop: int) -> None:
+    """Zero the rows that round a window up to what a product takes."""
+    for at in range(first * BLOCK, stop * BLOCK, LANES):
+        store(patches, at, splat(0.0))
+
+
+@routine
+def append_features(
+    planes: Pointer, step: int, count: int, jump: int, frame: Pointer, rows: Pointer, unit: float
+) -> None:
+    """Add an even `count` of planes, `step` apart, to folded patches: in their form, but never negated."""
+    for lane in range(0, BLOCK, LANES):
+        pixels, out = advance(planes, position(lane, jump)), advance(rows, lane)
+        form = splat(0.0), abs(load(frame, FOLD + GAIN + lane)), unit > 0
+        for plane in range(0, count * step, 2 * step):
+            out = _put(out, load(pixels, plane), load(pixels, plane + step), form)
 
 
 @routine

@@ -6,7 +6,6 @@ of screenshots and text, so that rounding never picks the fold.
 """
 
 from collections.abc import Collection
-from typing import Any
 
 import numpy as np
 
@@ -62,18 +61,17 @@ def _decide(test: Vector, second: Vector, tie: Vector) -> Vector:
 def _choose(
     band: int,
     worker: int,
-    scratch: Any,
-    span: Any,
-    offsets: Any,
-    tests: Any,
-    centres: Any,
-    folds: Any,
-    bits: Any,
+    scratch: np.ndarray,
+    span: Span,
+    offsets: np.ndarray,
+    tests: np.ndarray,
+    centres: int,
+    folds: int,
+    bits: tuple[float, ...],
 ) -> None:
-    first, blocks, jump = span
     base, zero, one = own_scratch(scratch, worker), splat(0.0), splat(1.0)
-    for run in range(2 * blocks):
-        for at in range(first + run * jump, first + run * jump + RUN, LANES):
+    for run in range(2 * span.blocks):
+        for at in range(span.first + run * span.jump, span.first + run * span.jump + RUN, LANES):
             centre = load(base, centres + at)
             b22 = b10 = b01 = b11 = b20 = b02 = zero
             for tap in range(len(offsets)):

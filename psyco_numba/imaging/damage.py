@@ -22,7 +22,7 @@ class Damage(NamedTuple):
     subsampled: bool = False
     """Whether chroma was stored at half size."""
     noise: float = 0.0
-    """The sigma of white noise in luma, or in each band, that is as strong at a quarter of a cycle a pixel."""
+    """In luma or each band: the sigma of white noise that is as strong at a quarter of a cycle a pixel."""
     chroma_noise: float = 0.0
     """The same for R - G and B - G."""
     blur: float = 0.0
@@ -31,6 +31,16 @@ class Damage(NamedTuple):
     """A row and a column, each below 8, at which the blocks of `step` start."""
     table: tuple[float, ...] = ()
     """Luma's 64 steps, row by row, if the pixels were decoded with just these."""
+
+    @property
+    def lossy(self) -> bool:
+        """Whether a codec has rounded the image."""
+        return bool(self.step or self.chroma_step or self.deblocked_step)
+
+    @property
+    def harmful(self) -> bool:
+        """Whether there is anything to undo."""
+        return self.lossy or bool(self.subsampled or self.noise or self.chroma_noise or self.blur)
 
     def scaled(self, gain: float) -> "Damage":
         """The damage of the image times `gain`."""

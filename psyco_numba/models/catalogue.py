@@ -7,11 +7,14 @@ from typing import Any
 from psyco_numba.errors import InputError
 
 DEFAULT = "photo"
+VIDEO_DEFAULT = "photo-fast"
 SCALES = (2, 3, 4)
+ALL_SCALES = (1, *SCALES)
 RECIPES = Path(__file__).with_name("recipes")
 
 _SUMMARIES = {
-    "photo": "Photographs and anything of unknown origin: copes with JPEG, noise and any reduction",
+    "photo": "Photographs and anything of unknown origin: undoes JPEG, noise and blur, in colour",
+    "photo-fast": "The same in a third of the time, and the default for video",
     "fast": "Clean, bicubic-reduced images, in the least time",
     "balanced": "Clean, bicubic-reduced images, sharper",
     "best": "Clean, bicubic-reduced images, sharpest",
@@ -31,9 +34,16 @@ def weights_path(name: str, scale: int) -> Path:
     return Path(__file__).with_name("weights") / f"{name}_x{scale}.npz"
 
 
+def scales_for(family: str) -> tuple[int, ...]:
+    """The scales that a family's models can have."""
+    return ALL_SCALES if family == "cascade" else SCALES
+
+
 def scales_of(name: str) -> tuple[int, ...]:
     """The scales at which a shipped model works straight after install."""
-    return tuple(scale for scale in SCALES if name in WITHOUT_WEIGHTS or weights_path(name, scale).exists())
+    if name in WITHOUT_WEIGHTS:
+        return SCALES
+    return tuple(scale for scale in ALL_SCALES if weights_path(name, scale).exists())
 
 
 def describe() -> list[tuple[str, tuple[int, ...], str]]:
@@ -47,5 +57,5 @@ def read_recipe(name: str, scale: int) -> dict[str, Any]:
     if name not in known:
         raise InputError(f"there is no recipe {name!r}: choose from {', '.join(known)}")
     settings = tomllib.loads((RECIPES / f"{name}.toml").read_text(encoding="utf-8"))
-    by_scale = {each: settings.pop(f"x{each}", {}) for each in SCALES}
+    by_scale = {each: settings.pop(f"x{each}", {}) for each in ALL_SCALES}
     return settings | by_scale.get(scale, {})

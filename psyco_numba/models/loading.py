@@ -36,7 +36,7 @@ def load_model(name_or_path: str | os.PathLike[str] | Model, scale: int | None =
 def _shipped(name: str, scale: int | None) -> Model:
     scales = scales_of(name)
     if scale is None and scales:
-        return _shipped(name, scales[0])
+        return _shipped(name, min(each for each in scales if each > 1))
     if scale not in scales:
         raise InputError(
             f"{name} ships at {', '.join(f'x{each}' for each in scales)}, not x{scale}: "

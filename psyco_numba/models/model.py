@@ -13,13 +13,15 @@ from typing import Any
 
 import numpy as np
 
-from psyco_numba.engine.apply import Method, apply_method
+from psyco_numba.engine.apply import apply_method
+from psyco_numba.engine.method import Colour, Method
 from psyco_numba.errors import InputError
-from psyco_numba.models.catalogue import SCALES
+from psyco_numba.imaging.damage import Damage
+from psyco_numba.models.catalogue import scales_for
 from psyco_numba.models.families import MODULES, family_module
 from psyco_numba.runtime.atomic import atomic_path
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 _LARGEST_FILE = 1 << 30  # bytes once unpacked; the largest shipped model is a hundredth of this
 
 
@@ -56,6 +58,16 @@ class Model:
         """How many input pixels it reads beyond an output pixel's own; None if it reads the whole image."""
         return self._method.halo
 
+    @property
+    def period(self) -> int:
+        """A piece of an image gives the same result as the whole if it starts on a multiple of this."""
+        return 1 if self._method.halo is None else self._method.period
+
+    @property
+    def restores(self) -> bool:
+        """Whether it undoes the damage that it is told of."""
+        return self._method.halo is not None and self._method.restores
+
     @cached_property
     def digest(self) -> str:
         """A hash of everything that decides its output."""
@@ -65,12 +77,23 @@ class Model:
         return digest.hexdigest()
 
     def apply(
-        self, image: np.ndarray, *, rgb: bool = False, apr: bool = False, threads: int | None = None
+        self,
+        image: np.ndarray,
+        *,
+        rgb: bool = False,
+        ycbcr: bool = False,
+        damage: Damage | None = None,
+        apr: bool = False,
+        threads: int | None = None,
     ) -> np.ndarray:
-        """Enlarge a finite `(H, W, C)` array that `upscale` has checked, into the same dtype."""
+        """Enlarge a finite `(H, W, C)` array that `upscale` has checked, into the same dtype.
+
+        With `rgb` or `ycbcr`, the first three channels are one colour. Otherwise each goes alone.
+        """
         if apr and self.halo is not None:
             raise InputError(f"APR works with es, nlm and sc, not with {self.name}")
-        return apply_method(self._method, self.scale, image, rgb, apr, threads)
+        colour = Colour.RGB if rgb else Colour.YCBCR if ycbcr else Colour.BANDS
+        return apply_method(self._method, self.scale, image, colour, damage, apr, threads)
 
     def save(self, path: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the model file, whole or not at all."""
@@ -107,7 +130,7 @@ def read_model(path: Path, name: str) -> Model:
         arrays = read_arrays(path)
         header = json.loads(arrays.pop("header").item())
         if header["version"] <= FORMAT_VERSION:
-            if header["family"] not in MODULES or header["scale"] not in SCALES:
+            if header["family"] not in MODULES or header["scale"] not in scales_for(header["family"]):
                 raise InputError("its family or scale is unknown")
             return Model(name, header["family"], int(header["scale"]), arrays, header["recipe"])
     except OSError as error:

@@ -82,30 +82,53 @@ def multiply(
             _finish(target, row + 2, lane, c, d, finish)
 
 
+_Four = tuple[Vector, Vector, Vector, Vector]
+
+
+@inline
+def _four_rows(rows: Pointer, lane: int) -> _Four:
+    at = advance(rows, lane)
+    return load_half(at, 0), load_half(at, BLOCK), load_half(at, 2 * BLOCK), load_half(at, 3 * BLOCK)
+
+
+@inline
+def _add_products(sums: _Four, factor: Vector, values: _Four) -> _Four:
+    (a, b, c, d), (w, x, y, z) = sums, values
+    return (
+        multiply_add(a, factor, w),
+        multiply_add(b, factor, x),
+        multiply_add(c, factor, y),
+        multiply_add(d, factor, z),
+    )
+
+
+@inline
+def _add_totals(result: Pointer, sums: _Four) -> None:
+    for column in range(4):
+        result[column] += total_of(sums[column])
+
+
 @routine
 def correlate(
     first: Pointer, rows: int, second: Pointer, columns: int, blocks: int, step: int, result: Pointer
 ) -> None:
-    """`result = first @ second.T` in float32, over `blocks` blocks that lie `step` apart."""
+    """`result += first @ second.T` in float32, over `blocks` blocks `step` apart, 4x4 at a time."""
+    zero = zeros_like(load_half(first, 0))
     for row in range(0, rows, 4):
-        for column in range(0, columns, 2):
-            a0 = a1 = b0 = b1 = c0 = c1 = d0 = d1 = zeros_like(load_half(first, 0))
+        for column in range(0, columns, 4):
+            a = b = c = d = zero, zero, zero, zero
             for block in range(blocks):
                 left = advance(first, block * step + row * BLOCK)
                 right = advance(second, block * step + column * BLOCK)
                 for lane in range(0, BLOCK, HALF):
-                    x, y = load_half(right, lane), load_half(right, BLOCK + lane)
-                    a, b = load_half(left, lane), load_half(left, BLOCK + lane)
-                    c, d = load_half(left, 2 * BLOCK + lane), load_half(left, 3 * BLOCK + lane)
-                    a0, a1 = multiply_add(a0, a, x), multiply_add(a1, a, y)
-                    b0, b1 = multiply_add(b0, b, x), multiply_add(b1, b, y)
-                    c0, c1 = multiply_add(c0, c, x), multiply_add(c1, c, y)
-                    d0, d1 = multiply_add(d0, d, x), multiply_add(d1, d, y)
+                    (w, x, y, z), values = _four_rows(left, lane), _four_rows(right, lane)
+                    a, b = _add_products(a, w, values), _add_products(b, x, values)
+                    c, d = _add_products(c, y, values), _add_products(d, z, values)
             out = advance(result, row * columns + column)
-            out[0], out[1] = total_of(a0), total_of(a1)
-            out[columns], out[columns + 1] = total_of(b0), total_of(b1)
-            out[2 * columns], out[2 * columns + 1] = total_of(c0), total_of(c1)
-            out[3 * columns], out[3 * columns + 1] = total_of(d0), total_of(d1)
+            _add_totals(out, a)
+            _add_totals(advance(out, columns), b)
+            _add_totals(advance(out, 2 * columns), c)
+            _add_totals(advance(out, 3 * columns), d)
 
 
 def quantise(

@@ -56,7 +56,7 @@ def test_a_model_is_immutable():
 @pytest.mark.parametrize(
     ("name", "changes", "message"),
     [
-        ("fast", {"header": {"version": 2}}, "upgrade psyco-numba"),
+        ("fast", {"header": {"version": 3}}, "upgrade psyco-numba"),
         ("fast", {"header": {"family": "other"}}, "family or scale"),
         ("fast", {"header": {"scale": 3}}, "sides"),
         ("fast", {"stage1_2": None}, "'stage1_2' is missing"),

@@ -1,77 +1,151 @@
-"""The training loop: schedule, validation and checkpoints."""
+"""The training loop: schedule, validation and checkpoints. Luma trains first, then chroma."""
 
 import hashlib
 import json
 import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import scipy.linalg  # noqa: F401 - Numba's products use SciPy's BLAS, which must be loaded to be limited
 from threadpoolctl import threadpool_limits
 
-from psyco_numba.cascade.design import Design
-from psyco_numba.cascade.method import Cascade
+from psyco_numba.cascade.design import Design, Shapes, shapes_of
 from psyco_numba.cascade.training import optimiser
 from psyco_numba.cascade.training.checkpoint import restore_state, save_state
-from psyco_numba.cascade.training.drawings import render_drawings
-from psyco_numba.cascade.training.examples import Pair, Pool, make_pairs
+from psyco_numba.cascade.training.chroma_gradient import ChromaGradient
 from psyco_numba.cascade.training.gradient import Gradient
-from psyco_numba.cascade.training.weights import initial_weights, split
-from psyco_numba.engine.apply import apply_method
+from psyco_numba.cascade.training.material import Material
+from psyco_numba.cascade.training.pool import Pool
+from psyco_numba.cascade.training.tiles import Loss, TileGradient
+from psyco_numba.cascade.training.weights import count_of, initial_weights, split
 from psyco_numba.engine.learning import Run
 from psyco_numba.errors import InputError, PsycoError
 from psyco_numba.imaging.resample import KERNELS
 
-_ROUND = 50  # steps drawn at once; the schedule and the progress bar move between rounds
+_ROUND = 50  # steps; the schedule and the progress bar move between rounds
 _WARM_UP = 200
-_CHECKS = 10  # validations in a run
+_CHECKS = 10  # validations in each part
 _SECONDS_BETWEEN_SAVES = 30
-_HELD_OUT, _HELD_OUT_SIDE = 32, 512
+_CHROMA_SHARE = 0.15  # of a time budget, and of the progress bar
 
 
-def hold_out(images: Sequence[np.ndarray]) -> tuple[list[np.ndarray], list[np.ndarray]]:
-    """Training and validation images. The split has no seed, so a model and its fine-tunings share it."""
-    if len(images) == 1:
-        cut = len(images[0]) * 4 // 5
-        training, held = [images[0][:cut]], [images[0][cut:]]
-    else:
-        every = max(min(len(images), 8), len(images) // _HELD_OUT)
-        training = [image for index, image in enumerate(images) if index % every != every // 2]
-        held = list(images[every // 2 :: every])
-    corners = [np.maximum(np.array(image.shape) - _HELD_OUT_SIDE, 0) // 2 for image in held]
-    return training, [
-        image[y:, x:][:_HELD_OUT_SIDE, :_HELD_OUT_SIDE] for image, (y, x) in zip(held, corners, strict=True)
-    ]
+@dataclass
+class _Part:
+    """The matrices that train together, and how far they have got."""
+
+    name: str
+    shapes: Shapes
+    weights: np.ndarray
+    steps: int
+    seconds: float
+    progress: tuple[float, float]
+    """The ends of its stretch of the progress bar."""
+    steps_taken: np.ndarray = field(default_factory=lambda: np.zeros((), np.int64))
+    seconds_taken: np.ndarray = field(default_factory=lambda: np.zeros(()))
+
+    def __post_init__(self) -> None:
+        self.moments = {name: optimiser.fresh_state(*shape) for name, shape in self.shapes.items()}
+
+    @property
+    def done(self) -> float:
+        return (
+            float(max(self.steps_taken / self.steps, self.seconds_taken / self.seconds)) if self.steps else 1
+        )
+
+    @property
+    def state(self) -> dict[str, np.ndarray]:
+        state = {f"{self.name}_steps": self.steps_taken, f"{self.name}_seconds": self.seconds_taken}
+        for name, moment in self.moments.items():
+            state |= {f"{name}_{kind}": array for kind, array in zip(optimiser.STATE, moment, strict=True)}
+        return state
 
 
-def _validate(
-    arrays: Mapping[str, np.ndarray], scale: int, pairs: Sequence[Pair], threads: int | None
-) -> float:
-    """Mean PSNR, with the error of rounding to 8 bits added so that a blank piece cannot dominate."""
-    method = Cascade(arrays, scale)
-    estimates = (
-        apply_method(method, scale, low[..., None], False, False, threads)[..., 0] for low, _ in pairs
-    )
-    errors = [
-        np.mean((estimate - high) ** 2) + 1 / 12 for estimate, (_, high) in zip(estimates, pairs, strict=True)
-    ]
-    return float(np.mean(10 * np.log10(255**2 / np.array(errors))))
+class _Trainer:
+    def __init__(
+        self, images: Sequence[np.ndarray], scale: int, settings: Mapping[str, Any], run: Run
+    ) -> None:
+        self.design, self.settings, self.run = Design.of(settings, scale), settings, run
+        design, rng = self.design, np.random.default_rng(run.seed)
+        run.report(0, "preparing examples")
+        self.material = Material(images, design, settings, rng, run)
+        self.weights = initial_weights(design, run.start or {}, rng)
+        self.best, self.before = self.weights.copy(), self.material.score(self.arrays(self.weights))
+        self.latest_score, self.best_score = np.array(self.before), np.array(self.before)
 
+        luma, chroma = shapes_of(design.stages), shapes_of(design.coarse + design.fine)
+        steps, seconds, count = settings["steps"], 60 * (run.minutes or np.inf), count_of(luma)
+        chroma_steps = settings["chroma_steps"] if chroma and self.material.has_colour else 0
+        if not (steps or chroma_steps):
+            raise InputError("training needs at least one step")
+        share = 1 - _CHROMA_SHARE * bool(chroma_steps) if steps else 0
+        self.luma = _Part("luma", luma, self.weights[:count], steps, seconds * (share or 1), (0, share))
+        self.chroma = _Part(
+            "chroma", chroma, self.weights[count:], chroma_steps, seconds * (1 - share or 1), (share, 1)
+        )
 
-def _examples(
-    images: Sequence[np.ndarray], scale: int, settings: Mapping[str, Any], rng: np.random.Generator, run: Run
-) -> tuple[Pool, list[Pair]]:
-    """The pool to train on and the pairs to validate on."""
-    run.report(0, "preparing examples")
-    training, held = hold_out(images)
-    training += render_drawings(round(settings["drawings"] * len(training)), rng, run.threads)
-    pool = Pool(list(make_pairs(training, scale, settings, rng, run)))
-    checks = list(make_pairs(held, scale, {**settings, "sizes": [1]}, np.random.default_rng(0), run))
-    if not checks:
-        raise InputError("the images are too small to hold any out for validation")
-    run.findings["held_out"] = len(held)
-    return pool, checks
+        self.state = {
+            "weights": self.weights,
+            "best": self.best,
+            "latest_score": self.latest_score,
+            "best_score": self.best_score,
+        }
+        self.state |= self.luma.state | self.chroma.state
+        job = hashlib.sha256(
+            json.dumps([dict(settings), scale, run.seed], sort_keys=True).encode() + self.weights.tobytes()
+        )
+        for image in (*images, *(pair.low for pair in run.pairs)):
+            job.update(image[::7, ::13].tobytes())
+        self.job = job.hexdigest()
+        if run.checkpoint and run.checkpoint.exists():
+            restore_state(run.checkpoint, self.job, self.state)
+
+    def arrays(self, vector: np.ndarray) -> dict[str, np.ndarray]:
+        shape = {key: np.array(value, np.int64) for key, value in self.design.settings.items()}
+        return shape | split(self.design.shapes, vector)
+
+    def fit(self) -> None:
+        design, settings, threads = self.design, self.settings, self.run.threads
+        loss = Loss(**{key: float(settings[key]) for key in Loss._fields if key in settings})
+        if self.luma.done < 1:
+            pool = self.material.luma_pool()
+            gradient = Gradient(design, self.luma.weights, pool, settings["batch"], loss, threads)
+            self._descend(self.luma, pool, gradient, settings["rate"])
+            del pool, gradient
+        if self.chroma.done < 1:
+            self.luma.weights[:] = self.best[: len(self.luma.weights)]
+            pool = self.material.chroma_pool(self.arrays(self.weights))
+            colour = ChromaGradient(
+                design, self.chroma.weights, pool, settings["chroma_batch"], loss, threads
+            )
+            self._descend(self.chroma, pool, colour, settings["chroma_rate"])
+
+    def _descend(self, part: _Part, pool: Pool, gradient: TileGradient, rate: float) -> None:
+        run, total, saved = self.run, np.zeros_like(part.weights), float(part.seconds_taken)
+        matrices, gradients = split(part.shapes, part.weights), split(part.shapes, total)
+        while (done := part.done) < 1:
+            run.report(
+                float(np.interp(done, (0, 1), part.progress)), f"validation {self.latest_score:.2f} dB"
+            )
+            began, first = time.perf_counter(), int(part.steps_taken)
+            rng = np.random.default_rng([run.seed, first])
+            for step in range(first + 1, min(first + _ROUND, part.steps) + 1):
+                total[:] = gradient(pool.draw(len(gradient.picks), rng))
+                if not np.isfinite(total).all():
+                    raise PsycoError("training diverged: lower the rate")
+                now, decay = rate * min(step / _WARM_UP, 1) * (1 - done), float(self.settings["decay"])
+                for name, moment in part.moments.items():
+                    optimiser.update(matrices[name], gradients[name], moment, step, now, decay)
+                part.steps_taken += 1
+            part.seconds_taken += time.perf_counter() - began
+            if int(part.done * _CHECKS) > int(done * _CHECKS):
+                self.latest_score[...] = self.material.score(self.arrays(self.weights))
+                if self.latest_score > self.best_score:
+                    self.best_score[...], self.best[:] = self.latest_score, self.weights
+            if run.checkpoint and part.seconds_taken - saved >= _SECONDS_BETWEEN_SAVES:
+                save_state(run.checkpoint, self.job, self.state)
+                saved = float(part.seconds_taken)
 
 
 def fit(
@@ -81,59 +155,16 @@ def fit(
 
     The starting weights take part in that choice, so fine-tuning never returns a worse model.
     """
-    design, rng = Design.of(settings, scale), np.random.default_rng(run.seed)
-    steps, batch, budget = settings["steps"], settings["batch"], 60 * (run.minutes or np.inf)
-    if not (steps and batch and settings["kernels"]):
-        raise InputError("training needs at least one step, one tile in a batch and one kernel")
+    if not (settings["batch"] and settings.get("chroma_batch", 1) and settings["kernels"]):
+        raise InputError("training needs at least one tile in a batch and one kernel")
     if unknown := set(settings["kernels"]) - set(KERNELS):
         raise InputError(f"there is no kernel {min(unknown)!r}: choose from {', '.join(KERNELS)}")
-    pool, checks = _examples(images, scale, settings, rng, run)
-    weights = initial_weights(design, run.start or {}, rng)
-    slopes, best = np.zeros_like(weights), weights.copy()
-    gradient = Gradient(design, weights, pool.low, pool.high, batch, float(settings["power"]), run.threads)
-    moments = {name: optimiser.fresh_state(*shape) for name, shape in design.shapes.items()}
-    layers = list(
-        zip(split(design, weights).values(), split(design, slopes).values(), moments.values(), strict=True)
-    )
-
-    def arrays_of(vector: np.ndarray) -> dict[str, np.ndarray]:
-        return {"widths": np.array(design.widths), "sides": np.array(design.sides), **split(design, vector)}
-
-    before = _validate(arrays_of(weights), scale, checks, run.threads)
-    spent, scores = np.zeros(2), np.full(2, before)  # steps and seconds; the latest PSNR and the best
-    state = {"spent": spent, "scores": scores, "weights": weights, "best": best}
-    for name, moment in moments.items():
-        state |= {f"{name}_{part}": array for part, array in zip(optimiser.STATE, moment, strict=True)}
-    request = json.dumps([dict(settings), scale, run.seed], sort_keys=True).encode()
-    job = hashlib.sha256(request + weights.tobytes() + pool.low[::97].tobytes()).hexdigest()
-    if run.checkpoint and run.checkpoint.exists():
-        restore_state(run.checkpoint, job, state)
-
-    saved = spent[1]
     with threadpool_limits(1, "blas"):
-        while (done := max(spent / (steps, budget))) < 1:
-            run.report(done, f"validation {scores[0]:.2f} dB")
-            began, step = time.perf_counter(), int(spent[0])
-            for picks in pool.draw(
-                (min(_ROUND, steps - step), batch), np.random.default_rng([run.seed, step])
-            ):
-                step += 1
-                slopes[:] = gradient(picks)
-                if not np.isfinite(slopes).all():
-                    raise PsycoError("training diverged: lower the rate")
-                rate = settings["rate"] * min(step / _WARM_UP, 1) * (1 - done)
-                for matrix, slope, moment in layers:
-                    optimiser.update(matrix, slope, moment, step, rate, float(settings["decay"]))
-            spent[:] = step, spent[1] + time.perf_counter() - began
-            if int(max(spent / (steps, budget)) * _CHECKS) > int(done * _CHECKS):
-                scores[0] = _validate(arrays_of(weights), scale, checks, run.threads)
-                if scores[0] > scores[1]:
-                    scores[1], best[:] = scores[0], weights
-            if run.checkpoint and spent[1] - saved >= _SECONDS_BETWEEN_SAVES:
-                save_state(run.checkpoint, job, state)
-                saved = spent[1]
-
+        trainer = _Trainer(images, scale, settings, run)
+        trainer.fit()
     run.findings.update(
-        steps_taken=int(spent[0]), psnr_before=round(before, 3), psnr_after=round(scores[1], 3)
+        steps_taken=int(trainer.luma.steps_taken),
+        psnr_before=round(trainer.before, 3),
+        psnr_after=round(float(trainer.best_score), 3),
     )
-    return arrays_of(best)
+    return trainer.arrays(trainer.best)

@@ -4,26 +4,30 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from psyco_numba.cascade.design import Design
+from psyco_numba.cascade.design import Design, Shapes
 
 
-def split(design: Design, vector: np.ndarray) -> dict[str, np.ndarray]:
+def count_of(shapes: Shapes) -> int:
+    """The numbers in all the matrices."""
+    return sum(rows * columns for rows, columns in shapes.values())
+
+
+def split(shapes: Shapes, vector: np.ndarray) -> dict[str, np.ndarray]:
     """Each matrix by name, sharing memory with `vector`."""
-    ends = np.cumsum([rows * columns for rows, columns in design.shapes.values()])
-    parts = np.split(vector, ends[:-1])
-    return {
-        name: part.reshape(shape) for (name, shape), part in zip(design.shapes.items(), parts, strict=True)
-    }
+    parts = np.split(vector, np.cumsum([rows * columns for rows, columns in shapes.values()]))
+    return {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=False)}
 
 
 def initial_weights(design: Design, start: Mapping[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
-    """A vector that upscales like bicubic, but for the stages that `start` has in the same shape."""
-    vector = np.zeros(sum(rows * columns for rows, columns in design.shapes.values()), np.float32)
-    matrices = split(design, vector)
-    for stage in design.stages:
-        for layer, (name, shape) in enumerate(stage.matrices()):
-            if name in start and start[name].shape == shape:
-                matrices[name][:] = start[name]
-            elif layer < len(stage.hidden):
-                matrices[name][:] = rng.normal(0, shape[1] ** -0.5, shape)
+    """A vector that upscales like bicubic, but for the matrices that `start` has in the same shape."""
+    vector = np.zeros(count_of(design.shapes), np.float32)
+    matrices = split(design.shapes, vector)
+    for stage in (*design.stages, *design.coarse, *design.fine):
+        names = [name for name, _ in stage.matrices()]
+        for name in names:
+            matrix = matrices[name]
+            if name in start and start[name].shape == matrix.shape:
+                matrix[:] = start[name]
+            elif name != names[-1]:
+                matrix[:] = rng.normal(0, matrix.shape[1] ** -0.5, matrix.shape)
     return vector
