@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import DTypeLike
 
 from psyco_numba.imaging.damage import Damage
+from psyco_numba.imaging.examination import examine, lattice
 from psyco_numba.pipeline.checks import layout_of
 from psyco_numba.pipeline.options import Options
 from psyco_numba.pipeline.planning import restores
@@ -50,7 +51,13 @@ def measure(
     nodata: float | None = None,
 ) -> Damage:
     """`header`, with the noise and any earlier JPEG coding that the pixels show."""
-    return header or Damage()
+    rows, columns = lattice(shape)
+    parts, top = [], 0
+    for strip in strips:
+        parts.append(strip[rows[(rows >= top) & (rows < top + len(strip))] - top].take(columns, axis=1))
+        top += len(strip)
+    rgb, alpha = layout_of(channels, shape, np.dtype(dtype))
+    return examine(np.concatenate(parts), header, rgb=rgb, alpha=alpha, nodata=nodata)
 
 
 def describe(damage: Damage | None) -> str:

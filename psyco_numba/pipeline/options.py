@@ -23,7 +23,7 @@ NEAREST = "nearest"
 DEFAULT_SCALE = 2
 DEFAULT_DPI = 300
 MAX_DPI = 100_000
-MAX_SHARPEN = 3
+MAX_SHARPEN = 2  # the most blur that the models are trained to undo
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -156,7 +156,7 @@ def plan_for(shape: tuple[int, ...], options: Options, size: Size | None = None)
     # A scale just above 1 may round to the same size, and any model can give that.
     least = 2 if (options.factor or 1) > 1 else 1
     models = _models(options, max(least, ceil_div(after[0], before[0]), ceil_div(after[1], before[1])))
-    steps = tuple(Step(model.scale, model.halo, getattr(model, "period", 1)) for model in models)
+    steps = tuple(Step(model.scale, model.halo, model.period) for model in models)
     return Plan(models, Axis(before[0], after[0], steps), Axis(before[1], after[1], steps), options)
 
 
@@ -168,7 +168,7 @@ def check_model(options: Options) -> None:
 def restores(options: Options) -> bool:
     """Whether the model that `options` choose listens to damage."""
     models = _models(options, math.ceil(options.factor or 2))
-    return bool(models) and getattr(models[0], "restores", False)
+    return bool(models) and models[0].restores
 
 
 def common_scale(models: Iterable[ModelChoice], scale: int | None) -> int:
@@ -212,7 +212,7 @@ def _models(options: Options, factor: int) -> tuple[Model, ...]:
         name, models = choice.name, (choice,) * max(len(_chain((choice.scale,), factor)), 1)
     if options.apr and not (models and models[0].halo is None):
         raise InputError(f"APR works with es, nlm and sc, not with {name}")
-    if options.asks_to_restore and not (models and getattr(models[0], "restores", False)):
+    if options.asks_to_restore and not (models and models[0].restores):
         asked = "denoise" if options.denoise else "sharpen"
         raise InputError(f"{name} cannot {asked}: choose the model photo or photo-fast")
     return models
