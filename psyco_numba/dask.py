@@ -1,5 +1,6 @@
 """Upscaling chunked arrays with Dask, and so Zarr. Needs the `dask` extra."""
 
+from dataclasses import replace
 from functools import partial
 from itertools import pairwise, product
 from typing import Any
@@ -7,11 +8,19 @@ from typing import Any
 import numpy as np
 
 from psyco_numba.errors import InputError
+from psyco_numba.imaging.damage import Damage
+from psyco_numba.imaging.examination import examine, lattice
 from psyco_numba.jobs.records import require_extra
-from psyco_numba.models import catalogue
-from psyco_numba.pipeline import Plan, plan
-from psyco_numba.pipeline.checks import check_count, check_image, check_nodata, resolve_channels
-from psyco_numba.pipeline.planning import ModelChoice
+from psyco_numba.pipeline.checks import (
+    channel_axis_of,
+    check_damage,
+    check_image,
+    check_nodata,
+    check_shape,
+    layout_of,
+)
+from psyco_numba.pipeline.options import Options
+from psyco_numba.pipeline.planning import Plan, plan_for
 
 require_extra("dask", "dask", "psyco_numba.dask")
 
@@ -26,19 +35,18 @@ def upscale(
     image: Any,
     scale: float | None = None,
     *,
-    model: ModelChoice = catalogue.DEFAULT,
-    channels: str = "auto",
-    nodata: float | None = None,
-    apr: bool = False,
     threads: int = 1,
-    size: tuple[int | None, int | None] | None = None,
+    channel_axis: int | None = None,
+    damage: Damage | None = None,
+    **options: Any,
 ) -> da.Array:
     """Enlarge a chunked `(H, W)` or `(H, W, C)` array lazily. Whatever its chunks, the result equals that of
-    `psyco_numba.upscale`, which describes the options.
+    `psyco_numba.upscale`, which describes the options. It takes them all but `references`.
 
     `image` is a Dask array, or anything that Dask can wrap, such as a Zarr array. The result has regular
     chunks, each the enlargement of about one input chunk, with all its channels. `threads` is for each
-    task. Raises `InputError` for a method that reads the whole image: `es`, `nlm`, `sc` and APR.
+    task. `denoise="auto"` reads a sample of the array at once. Raises `InputError` for a method that reads
+    the whole image: `es`, `nlm`, `sc` and APR.
     """
     array: Any = (
         image
@@ -47,17 +55,29 @@ def upscale(
     )
     if np.isnan(array.shape).any():
         raise InputError("the array's chunks are of unknown size: call compute_chunk_sizes() first")
-    steps = plan(array.shape, scale, model=model, size=size)
-    if apr:
+    asked = Options(scale=scale, threads=threads, **options)
+    if asked.apr:
         raise InputError("APR searches the whole image, so it cannot be used for a chunked array")
+    check_shape(array.shape)
+    axis = channel_axis_of(array.shape, channel_axis)
+    array = da.moveaxis(array, axis, -1)
+    steps = plan_for(array.shape, asked)
     steps.require_local("a chunked array")
-    sample = check_image(np.zeros((1, 1, *array.shape[2:]), array.dtype))
-    resolve_channels(channels, sample)
-    check_nodata(nodata, sample.dtype)
-    check_count("threads", threads)
+    dtype = check_image(np.zeros((1, 1), array.dtype), labels=steps.copies).dtype
+    if not steps.copies:
+        rgb, alpha = layout_of(asked.channels, array.shape, dtype)
+        nodata, damage = check_nodata(asked.nodata, dtype), check_damage(damage)
+        if asked.denoise == "auto":
+            rows, cols = lattice(array.shape)
+            sample = check_image(array[rows][:, cols].compute())
+            damage = examine(sample, damage, rgb=rgb, alpha=alpha, nodata=nodata)
+    return da.moveaxis(_upscaled(array, dtype, steps, damage), -1, axis)
 
-    digests = [each.digest for each in steps.models]
-    name = "upscale-" + tokenize(array.name, steps.size, digests, channels, nodata)
+
+def _upscaled(array: Any, dtype: np.dtype, steps: Plan, damage: Damage | None) -> da.Array:
+    """A graph with a task for each chunk of the result, and one for each piece of its window."""
+    digests, settings = [each.digest for each in steps.models], repr(replace(steps.options, model=None))
+    name = "upscale-" + tokenize(array.name, steps.size, digests, settings, repr(damage))
     edges = [np.cumsum([0, *lengths]) for lengths in array.chunks]
     down, across = (_cut(max(array.chunks[axis]), array.shape[axis], steps.size[axis]) for axis in (0, 1))
     row_pieces = [_pieces(edges[0], steps.window(rows, slice(None))[0]) for rows in down]
@@ -71,11 +91,11 @@ def upscale(
             keys.append((f"piece-{name}", y, x, row, col, *band))
             graph[keys[-1]] = (partial(_copy_part, (part_rows, part_cols)), (array.name, row, col, *band))
         grid = (len(row_pieces[y]), len(col_pieces[x]), len(bands))[: array.ndim]
-        compute = partial(_chunk, grid, rows, cols, channels=channels, nodata=nodata, threads=threads)
+        compute = partial(_chunk, grid, rows, cols, damage)
         graph[(name, y, x, 0)[: 1 + array.ndim]] = (compute, f"plan-{name}", *keys)
     chunks = [tuple(span.stop - span.start for span in spans) for spans in (down, across)]
     layers = HighLevelGraph.from_collections(name, graph, dependencies=[array])
-    return da.Array(layers, name, (*chunks, *((count,) for count in array.shape[2:])), sample.dtype)
+    return da.Array(layers, name, (*chunks, *((count,) for count in array.shape[2:])), dtype)
 
 
 def _cut(chunk: int, before: int, after: int) -> list[slice]:
@@ -94,11 +114,11 @@ def _pieces(edges: np.ndarray, window: slice) -> list[tuple[int, slice]]:
 
 def _copy_part(part: tuple[slice, slice], chunk: np.ndarray) -> np.ndarray:
     """A copy, since a view of a margin would keep its whole chunk in memory."""
-    return check_image(chunk)[part].copy() if chunk.size else chunk[part]
+    return check_image(chunk, labels=True)[part].copy() if chunk.size else chunk[part]
 
 
 def _chunk(
-    grid: tuple[int, ...], rows: slice, cols: slice, steps: Plan, *pieces: np.ndarray, **options: Any
+    grid: tuple[int, ...], rows: slice, cols: slice, damage: Damage | None, steps: Plan, *pieces: np.ndarray
 ) -> np.ndarray:
     nested = np.fromiter(pieces, object).reshape(grid).tolist()
-    return steps.upscale_region(np.block(nested), rows, cols, **options)
+    return steps.upscale_region(np.block(nested), rows, cols, damage=damage)

@@ -27,7 +27,7 @@ _RADIUS, _ANGLE = np.hypot(_DOWN, _ACROSS), np.arctan2(_DOWN, _ACROSS)  # radius
 _ODD = (_DOWN + _ACROSS) % 2 == 1
 _RING, _SECTOR = np.digitize(_RADIUS, (1.3, 2.9, 5.05, 7)), np.digitize(_ANGLE, (0.45, 1.12))
 _GROUPS = np.array(
-    [_RING == ring for ring in (1, 2, 3, 4)] + [(_RING == 2) & (_SECTOR == sector) for sector in (0, 1, 2)]
+    [ring == _RING for ring in (1, 2, 3, 4)] + [(_RING == 2) & (sector == _SECTOR) for sector in (0, 1, 2)]
 )
 _MEANS = _GROUPS / _GROUPS.sum(axis=1, keepdims=True)
 

@@ -8,7 +8,7 @@ from numpy.typing import DTypeLike
 
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.imaging.examination import examine, lattice
-from psyco_numba.pipeline.checks import layout_of
+from psyco_numba.pipeline.checks import check_damage, check_nodata, layout_of
 from psyco_numba.pipeline.options import Options
 from psyco_numba.pipeline.planning import restores
 
@@ -57,7 +57,10 @@ def measure(
         parts.append(strip[rows[(rows >= top) & (rows < top + len(strip))] - top].take(columns, axis=1))
         top += len(strip)
     rgb, alpha = layout_of(channels, shape, np.dtype(dtype))
-    return examine(np.concatenate(parts), header, rgb=rgb, alpha=alpha, nodata=nodata)
+    sample = np.concatenate(parts)
+    return examine(
+        sample, check_damage(header), rgb=rgb, alpha=alpha, nodata=check_nodata(nodata, sample.dtype)
+    )
 
 
 def describe(damage: Damage | None) -> str:

@@ -105,8 +105,14 @@ class Plan:
             check_nodata(options.nodata, pixels.dtype),
         )
         if damage is None and options.denoise == "auto":
-            raise InputError("a region cannot measure the image's noise: pass damage=psyco.diagnose(image)")
+            raise InputError("a region cannot measure the image's noise: pass damage=psyco.measure(image)")
         told = options.told(check_damage(damage), rgb=layout.rgb)
+        if (
+            self.size == (self.down.enlarged, self.across.enlarged)
+            and self.models[0].scale == 1
+            and not (told and told.harmful)
+        ):
+            return copy_nearest(pixels, *place)  # which keeps even the colours that alpha hides
         settings = Settings(
             self.models, layout, nodata, options.apr, worker_count(options.threads), told, progress
         )

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 from itertools import pairwise, product
 from typing import NamedTuple
 
@@ -143,22 +144,8 @@ def _clean(damage: Damage | None) -> Damage | None:
 
 
 def _apply(model: Model, pixels: np.ndarray, damage: Damage | None, settings: Settings) -> np.ndarray:
-    def run(part: np.ndarray, rgb: bool, told: Damage | None) -> np.ndarray:
-        return model.apply(
-            part,
-            rgb=rgb,
-            apr=settings.apr,
-            threads=settings.threads,
-            **({"damage": told} if hasattr(model, "restores") else {}),
-        )
-
-    rgb, colours = settings.layout.rgb, 3 if settings.layout.rgb else 1
-    if (
-        settings.layout.alpha
-        and pixels.shape[2] > colours
-        and getattr(model, "restores", False)
-        and damage != _clean(damage)
-    ):
-        parts = run(pixels[..., :colours], rgb, damage), run(pixels[..., colours:], False, _clean(damage))
-        return np.concatenate(parts, axis=2)
-    return run(pixels, rgb, damage)
+    apply = partial(model.apply, rgb=settings.layout.rgb, apr=settings.apr, threads=settings.threads)
+    # A model knows the channel after RGB for alpha, but takes the one after grey for a band.
+    if settings.layout.alpha and pixels.shape[2] == 2 and model.restores and damage != _clean(damage):
+        return np.dstack([apply(pixels[..., :1], damage=damage), apply(pixels[..., 1:], damage=Damage())])
+    return apply(pixels, damage=damage)
