@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from psyco_numba.cascade import chroma
+from psyco_numba.cascade import bounds, chroma
 from psyco_numba.cascade.design import Design
 from psyco_numba.cascade.filters import Rows
 from psyco_numba.cascade.stages import Layers, Layout, Memory, forward_steps
@@ -14,6 +14,7 @@ from psyco_numba.engine.halving import PHASES, join, split
 from psyco_numba.engine.method import LocalMethod, Planes
 from psyco_numba.errors import InputError
 from psyco_numba.fold.blocks import FRAME
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.runtime.driver import Step
 from psyco_numba.runtime.integers import round_up
 from psyco_numba.runtime.products import BLOCK, HIGH, quantise
@@ -35,7 +36,7 @@ _JPEG_BLOCK = 8
 class Cascade(LocalMethod):
     """The local method that a cascade's arrays describe."""
 
-    def __init__(self, arrays: Mapping[str, np.ndarray], scale: int) -> None:
+    def __init__(self, arrays: Mapping[str, np.ndarray], scale: int, bounded: bool = True) -> None:
         self._design = design = Design.of(arrays, scale)
         for name, shape in design.shapes.items():
             if arrays[name].shape != shape:
@@ -45,6 +46,8 @@ class Cascade(LocalMethod):
             quantise_layers([arrays[name] for name, _ in stage.matrices()]) for stage in design.stages
         ]
         self.scale, self.restores = scale, design.restores
+        self._bounded = bounded and design.restores and scale > 1
+        self._for_codecs = Cascade(arrays, scale, bounded=False) if self._bounded else self
         rows = [BLOCK * sum(stage.sizes) for stage in design.stages] + [
             Rows.of(each).end for each in self._filters
         ]
@@ -55,12 +58,17 @@ class Cascade(LocalMethod):
         self._phases = self._chroma_planes + chroma.own_planes(design) * design.restores
         coarser = (chroma.COARSE_PLANES,) * bool(design.coarse)
         grain = design.cell * 2 ** len(coarser)
-        cells = max(design.halo(chroma.guide_reach(design)), chroma.halo(design))
+        cells = max(
+            design.halo(chroma.guide_reach(design) + bounds.REACH * self._bounded), chroma.halo(design)
+        )
         self.halo = round_up(cells * design.cell + grain - 1, grain)
         if design.cell == 1:
             self.planes, self.coarser, self.period = self._phases, coarser, grain
         else:
             self.planes, self.coarser, self.period = 1, (self._phases + 5 * PHASES, *coarser), _JPEG_BLOCK
+
+    def suited_to(self, damage: Damage | None) -> "Cascade":
+        return self._for_codecs if damage and damage.lossy else self
 
     def steps(self, canvas: Canvas, planes: Planes) -> list[Step]:
         if self._design.cell == 1:
@@ -78,7 +86,12 @@ class Cascade(LocalMethod):
     def _cell_steps(self, canvas: Canvas, planes: Planes) -> list[Step]:
         design, memories = self._design, [Memory()] * len(self._layers)
         reach = chroma.guide_reach(design) if planes.chroma else 0
-        steps = forward_steps(design, self._layers, canvas, planes.target, canvas.span, memories, reach)
+        wider = reach + bounds.REACH * self._bounded
+        steps = forward_steps(design, self._layers, canvas, planes.target, canvas.span, memories, wider)
+        if self._bounded:  # in the planes of the conditions, which are done with
+            steps += bounds.bounding_steps(
+                canvas, planes.target, self.scale**2, Layout.of(design).conditions, reach
+            )
         if planes.chroma and design.restores:
             colour = chroma.ChromaPass(
                 design, canvas, planes.chroma, planes.target, planes.chroma_targets, self._chroma_planes

@@ -64,6 +64,10 @@ class LocalMethod:
     restores: bool = False
     """Whether it reads the numbers that describe the damage."""
 
+    def suited_to(self, damage: Damage | None) -> "LocalMethod":
+        """This method, or one that leaves out steps which such an image has no use for."""
+        return self
+
     def steps(self, canvas: Canvas, planes: Planes) -> list[Step]:
         """The steps that fill the phase planes of every target."""
         raise NotImplementedError
