@@ -8,6 +8,7 @@ from psyco_numba.errors import InputError
 
 DEFAULT = "photo"
 VIDEO_DEFAULT = "photo-fast"
+NEAREST = "nearest"
 SCALES = (2, 3, 4)
 ALL_SCALES = (1, *SCALES)
 RECIPES = Path(__file__).with_name("recipes")
@@ -24,6 +25,7 @@ _SUMMARIES = {
     "nlm": "The APR paper's non-local means on the image's own examples",
     "sc": "The APR paper's sparse coding",
     "bicubic": "The baseline",
+    NEAREST: "Labels and masks: copies pixels, and so makes no new value",
 }
 NAMES = tuple(_SUMMARIES)
 WITHOUT_WEIGHTS = ("bicubic", "nlm")
@@ -41,6 +43,8 @@ def scales_for(family: str) -> tuple[int, ...]:
 
 def scales_of(name: str) -> tuple[int, ...]:
     """The scales at which a shipped model works straight after install."""
+    if name == NEAREST:
+        return ALL_SCALES
     if name in WITHOUT_WEIGHTS:
         return SCALES
     return tuple(scale for scale in ALL_SCALES if weights_path(name, scale).exists())

@@ -5,7 +5,7 @@ from functools import cache
 from pathlib import Path
 
 from psyco_numba.errors import InputError
-from psyco_numba.models.catalogue import NAMES, WITHOUT_WEIGHTS, scales_of, weights_path
+from psyco_numba.models.catalogue import NAMES, NEAREST, WITHOUT_WEIGHTS, scales_of, weights_path
 from psyco_numba.models.model import Model, read_model
 
 
@@ -34,6 +34,8 @@ def load_model(name_or_path: str | os.PathLike[str] | Model, scale: int | None =
 
 @cache
 def _shipped(name: str, scale: int | None) -> Model:
+    if name == NEAREST:
+        raise InputError("nearest only copies pixels, so there is nothing to load: pass model='nearest'")
     scales = scales_of(name)
     if scale is None and scales:
         return _shipped(name, min(each for each in scales if each > 1))

@@ -134,6 +134,8 @@ def check_nodata(nodata: float | None, dtype: np.dtype) -> float | None:
     """Return the no-data value as `dtype` stores it, or None if there is none beyond NaN and infinity."""
     if nodata is None:
         return None
+    if not isinstance(nodata, Real):
+        raise InputError(f"nodata is {nodata!r}: expected one number")
     if dtype.kind == "f":
         with np.errstate(over="ignore"):
             stored = dtype.type(nodata)

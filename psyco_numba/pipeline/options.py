@@ -7,11 +7,13 @@ from numbers import Real
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Union
 
+import numpy as np
+
 from psyco_numba.errors import InputError
 from psyco_numba.imaging.damage import WHITE_CHROMA, WHITE_LUMA, Damage
 from psyco_numba.models import catalogue
 from psyco_numba.pipeline import sizes
-from psyco_numba.pipeline.checks import check_channels, check_count
+from psyco_numba.pipeline.checks import check_channels, check_count, check_nodata
 from psyco_numba.pipeline.sizes import MAX_SIDE, PrintSize, Sides, Size
 
 if TYPE_CHECKING:
@@ -19,7 +21,6 @@ if TYPE_CHECKING:
 
 ModelChoice = Union[str, PathLike[str], "Model"]
 
-NEAREST = "nearest"
 DEFAULT_SCALE = 2
 DEFAULT_DPI = 300
 MAX_DPI = 100_000
@@ -50,11 +51,8 @@ class Options:
             object.__setattr__(self, name, value)
         check_channels(self.channels)
         check_count("threads", self.threads)
-        if not isinstance(self.nodata, Real | None):
-            raise InputError(f"nodata is {self.nodata!r}: expected one number")
-        if self.model is not None and not (
-            isinstance(self.model, str) and self.model in (*catalogue.NAMES, NEAREST)
-        ):
+        check_nodata(self.nodata, np.dtype(float))  # whether the image can hold it comes later
+        if self.model is not None and not (isinstance(self.model, str) and self.model in catalogue.NAMES):
             from psyco_numba.models import load_model
 
             object.__setattr__(self, "model", load_model(self.model))  # read once, and sent to any workers

@@ -21,7 +21,7 @@ from psyco_numba.pipeline.checks import (
     resolve_channels,
 )
 from psyco_numba.pipeline.geometry import Axis, Step
-from psyco_numba.pipeline.options import NEAREST, ModelChoice, Options
+from psyco_numba.pipeline.options import ModelChoice, Options
 from psyco_numba.pipeline.regions import Progress, Settings, copy_nearest, upscale_tiles
 from psyco_numba.pipeline.sizes import MAX_SIDE, AlreadyLargeEnough, Size
 from psyco_numba.runtime.driver import worker_count
@@ -105,7 +105,9 @@ class Plan:
             check_nodata(options.nodata, pixels.dtype),
         )
         if damage is None and options.denoise == "auto":
-            raise InputError("a region cannot measure the image's noise: pass damage=psyco.measure(image)")
+            raise InputError(
+                "a region cannot measure the image's noise: pass damage=psyco.measure_damage(image)"
+            )
         told = options.told(check_damage(damage), rgb=layout.rgb)
         if (
             self.size == (self.down.enlarged, self.across.enlarged)
@@ -183,13 +185,13 @@ def common_scale(models: Iterable[ModelChoice], scale: int | None) -> int:
     Raises `InputError` if any of them cannot be loaded, so that none runs in vain.
     """
     check_count("the scale", scale)
-    own = max([load_model(model).scale for model in models], default=2)
+    own = max([load_model(model).scale for model in models if model != catalogue.NEAREST], default=2)
     return own if scale is None else int(scale)
 
 
 def apr_for_each(models: Iterable[ModelChoice], apr: bool) -> list[bool]:
     """Which of several `models` get APR: those that can take it, of which there must be one."""
-    takers = [apr and load_model(model).halo is None for model in models]
+    takers = [apr and model != catalogue.NEAREST and load_model(model).halo is None for model in models]
     if apr and not any(takers):
         raise InputError("APR works with es, nlm and sc: name one of them")
     return takers
@@ -211,7 +213,7 @@ def _models(options: Options, factor: int) -> tuple[Model, ...]:
     """The models that enlarge by at least `factor`, if they can do all else that `options` ask."""
     choice = options.chosen_model
     if isinstance(choice, str):
-        name, models = choice, () if choice == NEAREST else _shipped_chain(choice, factor)
+        name, models = choice, () if choice == catalogue.NEAREST else _shipped_chain(choice, factor)
     elif (choice.scale == 1) != (factor == 1):
         raise InputError(f"model {choice.name} is for x{choice.scale}, not x{factor}")
     else:

@@ -10,7 +10,7 @@ from psyco_numba.imaging.damage import Damage
 from psyco_numba.models import catalogue
 from psyco_numba.pipeline import diagnosis
 from psyco_numba.pipeline.checks import channel_axis_of, check_image
-from psyco_numba.pipeline.options import NEAREST, ModelChoice, Options
+from psyco_numba.pipeline.options import ModelChoice, Options
 from psyco_numba.pipeline.planning import plan_for
 from psyco_numba.pipeline.sizes import Sides
 
@@ -100,13 +100,13 @@ def upscale(
         denoise=denoise,
         sharpen=sharpen,
     )
-    pixels = check_image(image, labels=options.model == NEAREST)
+    pixels = check_image(image, labels=options.model == catalogue.NEAREST)
     axis = channel_axis_of(pixels.shape, channel_axis)
     pixels = np.moveaxis(pixels, axis, -1)
     steps = plan_for(pixels.shape, options)
     if options.denoise == "auto":
-        damage = diagnosis.diagnose(
-            [pixels], pixels.shape, damage, options, dtype=pixels.dtype, channels=channels, nodata=nodata
+        damage = diagnosis.measure(
+            [pixels], pixels.shape, damage, dtype=pixels.dtype, channels=channels, nodata=nodata
         )
     if isinstance(references, tuple | list) and not references:
         return np.moveaxis(steps.upscale_region(pixels, damage=damage), -1, axis)
@@ -126,3 +126,17 @@ def upscale(
     for note in filter(None, guided.notes):
         warnings.warn(note, stacklevel=2)
     return np.moveaxis(guided.image, -1, axis)
+
+
+def measure_damage(
+    image: ArrayLike, *, channels: str = "auto", nodata: float | None = None, channel_axis: int | None = None
+) -> Damage:
+    """Measure an image's noise, and any JPEG coding that its pixels show, as `denoise="auto"` does.
+
+    The arguments are those of `upscale`, and the result is for its `damage`, or that of a plan's regions.
+    """
+    pixels = check_image(image)
+    pixels = np.moveaxis(pixels, channel_axis_of(pixels.shape, channel_axis), -1)
+    return diagnosis.measure(
+        [pixels], pixels.shape, None, dtype=pixels.dtype, channels=channels, nodata=nodata
+    )
