@@ -94,27 +94,49 @@ def _inner(image, margin):
     ]
 
 
-def cascade(arrays, scale, image):
-    sides, stages = arrays["sides"].tolist(), len(arrays["widths"])
-    pad = 2 * stages + 3
-    low = np.pad(image.astype(float), pad, "symmetric")
+def folds_of(levels, margin=3):
+    """A cascade's fold for each cell."""
     gaussian = np.exp(-np.add.outer([1, 0, 1], [1, 0, 1]) / (2 * 0.5**2))
     gaussian[1, 1] = 0
-    folds = {
-        (y, x): choose_fold(_square(low, 1, 3, y, x) - low[y, x], AXES, gaussian) for y, x in _inner(low, 3)
+    return {
+        (y, x): choose_fold(_square(levels, 1, 3, y, x) - levels[y, x], AXES, gaussian)
+        for y, x in _inner(levels, margin)
     }
-    sources, reads = [low], window(1, sides[0], centre=False)
-    targets, writes = [enlarge(low, 2) for _ in sides[1:-1]], window(2, *sides[1:-1])
+
+
+def cell_means(image, cell=2):
+    return image.reshape(len(image) // cell, cell, -1, cell).mean(axis=(1, 3))
+
+
+def run_stages(arrays, scale, image, conditions=lambda patch, y, x, fold: ((), 1)):
+    """Luma's stages on a padded image. `conditions` gives a cell's further features and its strength."""
+    sides, stages, cell = arrays["sides"].tolist(), len(arrays["widths"]), 2 if scale == 1 else 1
+    levels = cell_means(image, cell)
+    folds, sources, reads = folds_of(levels), [image], window(cell, sides[0], centre=False)
+    told = {
+        at: conditions(read(sources, reads, *at, fold, levels[at]), *at, fold) for at, fold in folds.items()
+    }
+    targets, writes = [enlarge(image, 2 // cell) for _ in sides[1:-1]], window(2, *sides[1:-1])
     for stage in range(stages):
         if stage == stages - 1:
-            targets, writes = [resize(sources[0], np.multiply(low.shape, scale))], window(scale, sides[-1])
+            targets, writes = (
+                [resize(sources[0], np.multiply(image.shape, scale))],
+                window(scale * cell, sides[-1]),
+            )
         for (y, x), fold in folds.items():
-            values = read(sources, reads, y, x, fold, low[y, x])
+            features, strength = told[y, x]
+            values = np.append(read(sources, reads, y, x, fold, levels[y, x]), features)
             for layer in range(3):
                 values = arrays[f"stage{stage}_{layer}"] @ (np.maximum(values, 0) if layer else values)
-            add(targets, writes, y, x, fold, values)
+            add(targets, writes, y, x, fold, values * strength)
         sources, reads, targets = targets, writes, [target.copy() for target in targets]
-    return sources[0][pad * scale : -pad * scale, pad * scale : -pad * scale]
+    return sources[0]
+
+
+def cascade(arrays, scale, image):
+    pad = 2 * len(arrays["widths"]) + 3
+    result = run_stages(arrays, scale, np.pad(image.astype(float), pad, "symmetric"))
+    return result[pad * scale : -pad * scale, pad * scale : -pad * scale]
 
 
 def back_project(low, size):

@@ -64,7 +64,7 @@ def test_cascade(rng, scale, widths, sides, shape):
     np.testing.assert_allclose(run(model, image), naive.cascade(model.arrays, scale, image), atol=0.6)
 
 
-@pytest.mark.parametrize(("name", "scale"), [("fast", 2), ("photo", 3), ("best", 2)])
+@pytest.mark.parametrize(("name", "scale"), [("fast", 2), ("balanced", 3), ("best", 2)])
 def test_int16_products_are_far_finer_than_a_grey_level(photo, name, scale):
     model, image = psyco.load_model(name, scale), photo[60:72, 100:114, 1].astype("f")
     # Beside the models' own error, of 1.5 grey levels or more, this is under 0.02 dB.
