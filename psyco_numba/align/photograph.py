@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from psyco_numba.imaging.colour import BLUE, RED
+from psyco_numba.imaging.units import to_dtype
 
 Window = tuple[slice, slice]
 EVERYTHING = slice(None), slice(None)
@@ -83,3 +84,9 @@ class Photograph:
             brightness, red, blue = changes
             changes = brightness + np.stack([red, -(RED * red + BLUE * blue) / (1 - RED - BLUE), blue])
         return np.moveaxis(changes, 0, 2) * self._units[1]
+
+    def add(self, changes: np.ndarray, pixels: np.ndarray) -> None:
+        """Add `changes` to the planes of `pixels` `(h, w, C)`. No sample gains or loses the no-data value."""
+        colours, nodata = pixels[..., : self.count], self._nodata
+        changed = to_dtype(colours + self.as_colours(changes), pixels.dtype)
+        np.copyto(colours, changed, where=True if nodata is None else (colours != nodata) & (changed != nodata))

@@ -21,6 +21,8 @@ class Camera(NamedTuple):
 
     noise: float
     """Its variance."""
+    mottle: float
+    """The variance of its local mean. Compression and demosaicing make that more than white noise's."""
     aliasing: float = 0.0
     """From 0 to 1: how much of the blur is only that of a square pixel, which lets far more alias."""
     softness: float = 0.0

@@ -1,5 +1,6 @@
 """Where each frame lies over the base, found on small copies: a homography, a coarse flow and its tones."""
 
+import hashlib
 from functools import cached_property
 from math import ceil, sqrt
 from typing import NamedTuple
@@ -20,7 +21,7 @@ MOST_ZOOM = 1.3
 LEAST_LIKENESS = 0.25
 _TONE_SAMPLES = 8000
 
-UNRELATED = "it does not show the same scene as the base frame"
+UNRELATED = "nothing in it matches the base frame"
 ZOOMED = "it shows the scene at another size: a closer shot serves as a reference to upscale"
 
 
@@ -34,6 +35,7 @@ class Overview:
         plane = photograph.overall(self._window)
         self.plane = block_mean(plane, self.factor)
         self.valid = photograph.valid[self._window][:: self.factor, :: self.factor].astype(np.float32)
+        self.digest = hashlib.sha256(self.plane.data).digest()
         self.sharpness = _sharpness(plane, photograph.valid[self._window])
 
     @cached_property
@@ -116,11 +118,11 @@ def find_homography(base: Overview, frame: Overview) -> np.ndarray | str:
 
 
 def place(
-    base: Overview, base_bands: list[np.ndarray], frame: Overview, homography: np.ndarray, threads: int | None
+    base: Overview, base_bands: list[np.ndarray], frame: Overview, homography: np.ndarray
 ) -> Placement:
     """Follow what `homography` misses between two overviews. `base_bands` are the base's smooth bands."""
     inside = _overlap(base, frame, homography)
-    flow = alignment.align(base.plane, _onto(base, frame.plane, homography), inside, threads)
+    flow = alignment.align(base.plane, _onto(base, frame.plane, homography), inside, 1)
     shared = np.flatnonzero(cv2.erode(inside, np.ones((7, 7), np.uint8)))
     shared = shared[:: len(shared) // _TONE_SAMPLES + 1] if len(shared) else np.arange(inside.size)
     tones = tuple(

@@ -6,9 +6,8 @@ import numpy as np
 
 from psyco_numba.merging import kernels
 from psyco_numba.merging.grid import Grid
+from psyco_numba.merging.prior import Prior
 from psyco_numba.runtime.driver import bind
-
-DIAGONAL = 1.0
 
 
 class Evidence(NamedTuple):
@@ -23,18 +22,18 @@ class Evidence(NamedTuple):
 
 
 def solve(
-    grid: Grid, blur: np.ndarray, evidence: Evidence, stiffness: np.ndarray, departure: np.ndarray, steps: int
+    grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps: int
 ) -> np.ndarray:
     """The fine plane `c` that minimises `|A c - residuals|² + |D (departure + c)|²`, both weighted.
 
-    `A` filters by `blur` and samples each frame. `D` takes steps between neighbours, which `stiffness`
-    weights, and `departure` is how far the estimate already is from the prior's mean. Conjugate gradients
-    take `steps` from zero.
+    `A` filters by `blur` and samples each frame. `D` takes steps between neighbours, which the prior's
+    `stiffness` weights. Conjugate gradients take `steps` from zero.
     """
+    stiffness, departure = prior
     search = kernels.Search(*grid.zeros(5))
     grid.filter(grid.spread(evidence.shifts, evidence.weights * evidence.residuals), blur, search.residual)
     grid.add_smoothness(-departure, stiffness, search.residual)
-    density = evidence.weights.sum(axis=0) * (DIAGONAL / grid.scale**4)
+    density = evidence.weights.sum(axis=0) / grid.scale**4  # about the diagonal of the frames' part
     grid.phases(search.preconditioner)[:] = 1 / (2 * grid.phases(stiffness).sum(axis=0) + density + 1e-12)
 
     products, step, before = np.empty(grid.bands), 0.0, np.inf

@@ -11,7 +11,7 @@ import numpy as np
 
 from psyco_numba.align.homography import corners, jacobian, project, translation
 from psyco_numba.align.photograph import Photograph, Window
-from psyco_numba.align.statistics import TINY, block_mean, local_mean, on_fine_grid
+from psyco_numba.align.statistics import block_mean, local_mean, on_fine_grid
 from psyco_numba.merging.exposure import ToneCurve
 from psyco_numba.merging.grid import BAND_ROWS, Grid
 from psyco_numba.merging.placement import Placement
@@ -20,9 +20,10 @@ from psyco_numba.runtime.jit import band_kernel
 
 FLOW_STEP = 2
 """Input pixels between the points at which flow is kept."""
-WINDOWS = 2.0, 5.0, 14.0
-DAMPING = 2.0
-SIGNIFICANT = 0.1
+WINDOWS = 1.4, 3.5, 10.0
+"""The sigmas, in input pixels, of the windows over which flow is fitted."""
+DAMPING = 1.0
+SIGNIFICANT = 0.4
 PLAY = 6
 """Pixels by which tracking may leave the coarse flow."""
 _FURTHEST = 0.52  # the spline's window loses a millionth of the weight of a sample this far out
@@ -138,7 +139,7 @@ class View:
             if answer is not None:
                 du, dv = found[0] - answer[0], found[1] - answer[1]
                 surprise = local_mean(xx * du * du + 2 * xy * du * dv + yy * dv * dv, sigma / FLOW_STEP)
-                surprise = (surprise * (sigma**2 / SIGNIFICANT / 4)) ** 2
+                surprise = (surprise * (sigma**2 / SIGNIFICANT)) ** 2
                 share = surprise / (1 + surprise)
                 found = answer[0] + share * du, answer[1] + share * dv
             answer = found

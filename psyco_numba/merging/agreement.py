@@ -1,0 +1,67 @@
+"""How well a frame agrees with a prediction, pixel by pixel, and how far it is therefore trusted."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from psyco_numba.align.statistics import TINY, local_mean
+
+WINDOW = 2.0
+"""The sigma, in input pixels, over which agreement is judged."""
+LIGHTING_WINDOW = 8.0
+"""A difference smoother than this is one of lighting, flicker or vignetting, and is taken out."""
+ENERGY_LIMIT = 8.0
+BIAS_LIMIT = 16.0
+COPY_SHARE, COPY_FLOOR = 0.2, 0.02
+_LEAST_TRUST = 0.01
+
+
+class Tolerance(NamedTuple):
+    """The `energy` and `bias` of a `Misfit` that noise and unresolved detail would explain."""
+
+    energy: np.ndarray
+    bias: np.ndarray
+
+
+class Misfit(NamedTuple):
+    """What a prediction leaves unexplained in a frame."""
+
+    residual: np.ndarray
+    energy: np.ndarray
+    """The local mean of the residual's square."""
+    present: np.ndarray
+    """1 where the frame has a sample that can be predicted, else 0."""
+
+    @classmethod
+    def of(cls, residual: np.ndarray, present: np.ndarray, usual: np.ndarray) -> "Misfit":
+        """From a raw `residual`, which is overwritten. Energy far over `usual` is no guide to lighting."""
+        residual *= present
+        calm = present * usual / (usual + 0.25 * residual * residual)
+        lighting = local_mean(calm * residual, LIGHTING_WINDOW) / (local_mean(calm, LIGHTING_WINDOW) + 1e-3)
+        residual -= present * lighting
+        return cls(residual, local_mean(residual * residual, WINDOW), present)
+
+    @property
+    def bias(self) -> np.ndarray:
+        """The square of the residual's local mean. It shows a faint subject that noise hides in `energy`."""
+        return np.square(local_mean(self.residual, WINDOW))
+
+    def trust(self, tolerance: Tolerance) -> np.ndarray:
+        """From 1 where the misfit is tolerable, to 0 where the frame shows something else."""
+        excess = self.energy / (ENERGY_LIMIT * tolerance.energy) + self.bias / (BIAS_LIMIT * tolerance.bias)
+        return self.present * _falloff(excess)
+
+
+def _falloff(excess: np.ndarray) -> np.ndarray:
+    """1 at 0, a half at 1, and exactly 0 from about 3."""
+    share = 1 / (1 + np.square(np.square(np.minimum(excess, 10))))
+    return np.maximum(share - _LEAST_TRUST, 0) / (1 - _LEAST_TRUST)
+
+
+def novelty(to_scene: Misfit, to_base: Misfit) -> np.ndarray:
+    """1 where a frame is a new look at the scene, and 0 where it is a copy of the base, moved or not.
+
+    A codec's copy carries the base's own noise and aliasing, so interpolating the base explains it far
+    better than the scene does. For a new look it is the other way round.
+    """
+    return _falloff((COPY_SHARE * to_scene.energy + COPY_FLOOR) / (to_base.energy + TINY))
