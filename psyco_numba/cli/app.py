@@ -6,12 +6,13 @@ import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
+from io import TextIOWrapper
 from typing import Annotated
 
 import typer
 
 from psyco_numba.cli.console import report_error
-from psyco_numba.errors import PsycoError
+from psyco_numba.errors import PsycoError, UsageError
 
 # Command NAME is the function NAME in the module cli.NAME. Those modules import the library inside the
 # function, so that help and completion do not wait for it.
@@ -62,6 +63,8 @@ def _quiet_codecs() -> Iterator[None]:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line and return its status: 0 done, 1 some input failed, 2 wrong usage."""
+    if isinstance(sys.stdout, TextIOWrapper):  # as standard error does, for a name that its encoding lacks
+        sys.stdout.reconfigure(errors="backslashreplace")
     given = list(sys.argv[1:] if arguments is None else arguments)
     chosen = [name for name in given[:1] if name in COMMANDS]
     app = build_app(chosen or COMMANDS)
@@ -73,6 +76,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except typer.TyperException as error:
         report_error(f"{error.format_message().rstrip('.')} (see '{' '.join(['psyco', *chosen])} --help')")
         return error.exit_code
+    except UsageError as error:
+        report_error(error)
+        return 2
     except (PsycoError, OSError) as error:
         report_error(error)
     except MemoryError:

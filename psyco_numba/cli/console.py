@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
-from psyco_numba.runtime.atomic import check_writable
+from psyco_numba.errors import InputError
+from psyco_numba.runtime.atomic import check_writable, file_ids, refuse_input
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -37,8 +38,10 @@ def fail(error: object, status: int = 1) -> NoReturn:
 
 def check_output(output: Path, inputs: Iterable[Path], overwrite: bool) -> None:
     """Refuse, before any work, an `output` that is one of `inputs` or cannot be written."""
-    if output.exists() and any(each.exists() and output.samefile(each) for each in inputs):
-        fail(f"{output} is an input: choose another name", 2)
+    try:
+        refuse_input(output, file_ids(inputs))
+    except InputError as error:
+        fail(error, 2)
     check_writable(output, overwrite)
 
 

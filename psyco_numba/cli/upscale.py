@@ -1,11 +1,14 @@
 """`psyco upscale`."""
 
+import json
 import os
 import signal
 import sys
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import asdict, fields
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -13,15 +16,15 @@ import typer
 from typer import Argument, Option
 
 from psyco_numba.cli.console import announce_compiling, fail, note, plain, progress, report_error
-from psyco_numba.cli.options import Apr, Model, Threads
+from psyco_numba.cli.options import Apr, Json, Threads, complete_model
 from psyco_numba.io.limits import MAX_PIXELS
-from psyco_numba.models.catalogue import DEFAULT
 
 if TYPE_CHECKING:
     from psyco_numba.jobs import Report
 
 
 def upscale(
+    context: typer.Context,
     inputs: Annotated[
         list[str], Argument(metavar="INPUT", help="Images, videos and folders, or - for standard input.")
     ],
@@ -36,16 +39,53 @@ def upscale(
     ] = None,
     scale: Annotated[
         float | None,
-        Option("--scale", "-s", metavar="SCALE", help="Any number above 1. Default: 2, or the model's own."),
+        Option(
+            "--scale",
+            "-s",
+            metavar="SCALE",
+            help="Any number from 1, which only cleans. Default: 2, or the model's own.",
+        ),
     ] = None,
     width: Annotated[
         int | None, Option(metavar="N", help="The width of the result, in place of a scale.")
     ] = None,
     height: Annotated[int | None, Option(metavar="N", help="Its height, in place of a scale.")] = None,
-    model: Model = DEFAULT,
-    reference: Annotated[
+    fit: Annotated[
+        str | None, Option(metavar="WxH", help="Fit inside a box such as 1920x1080, and keep the shape.")
+    ] = None,
+    print_size: Annotated[
+        str | None,
+        Option(
+            "--print", metavar="SIZE", help="Fit a print such as 8x10in, 10x15cm or 210x297mm, either way up."
+        ),
+    ] = None,
+    dpi: Annotated[
+        float | None, Option(metavar="N", help="The print's pixels to an inch. Default: 300.")
+    ] = None,
+    model: Annotated[
+        str | None,
+        Option(
+            "--model",
+            "-m",
+            metavar="MODEL",
+            autocompletion=complete_model,
+            help="A name from 'psyco models', or a model file. Default: photo, or photo-fast for video.",
+        ),
+    ] = None,
+    denoise: Annotated[
+        str | None,
+        Option(
+            metavar="auto|SIGMA",
+            help="The noise to remove, in the image's units; 0 keeps the grain. Default: auto at 8 bits.",
+        ),
+    ] = None,
+    sharpen: Annotated[
+        float, Option(metavar="SIGMA", show_default=False, help="Undo a blur of so many input pixels.")
+    ] = 0,
+    references: Annotated[
         list[Path] | None,
         Option(
+            "--reference",
             metavar="IMAGE",
             help="A sharper photo of the same scene to take detail from, or a folder of them. Repeatable.",
         ),
@@ -66,8 +106,7 @@ def upscale(
             "--format",
             "-f",
             metavar="FORMAT",
-            help="png, jpg, tiff, webp, avif, gif or bmp; for video, mp4, mov, mkv, webm, avi, ts or y4m. "
-            "Default: the input's.",
+            help="An extension such as png, jpg, tiff, webp, avif, mp4 or mkv. Default: the input's.",
         ),
     ] = None,
     quality: Annotated[
@@ -82,11 +121,16 @@ def upscale(
     depth: Annotated[int | None, Option(metavar="8|16", help="Rescale to this many bits.")] = None,
     channels: Annotated[
         str,
-        Option(metavar="auto|bands", help="'bands' upscales red, green and blue apart, with no crosstalk."),
+        Option(metavar="auto|bands", help="'bands' upscales red, green, blue and alpha apart, as data."),
     ] = "auto",
     nodata: Annotated[
         float | None, Option(metavar="VALUE", help="The value of missing samples. Default: the file's own.")
     ] = None,
+    codec: Annotated[
+        str | None, Option(metavar="NAME", help="A video's codec, such as h264, hevc or ffv1.")
+    ] = None,
+    start: Annotated[str | None, Option(metavar="TIME", help="Start a video here: 90, or 1:30.")] = None,
+    duration: Annotated[str | None, Option(metavar="TIME", help="Take only this much of a video.")] = None,
     steady: Annotated[
         bool, Option(help="Keep the model from sharpening a video's noise into flicker.")
     ] = True,
@@ -101,16 +145,19 @@ def upscale(
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster that shares this file system.")
     ] = None,
+    as_json: Json = False,
 ) -> None:
     """Upscale images, folders and video.
 
     Keeps their format and metadata, and prints the name of each file written. A file that fails is reported
     and the rest go on; running the same command again resumes.
     """
-    if sum(each is not None for each in (scale, width, height)) > 1:
-        fail("give only one of --scale, --width and --height", 2)
+    if sum(each is not None for each in (scale, width, height, fit, print_size)) > 1:
+        fail("give only one of --scale, --width, --height, --fit and --print", 2)
     if output is None and inputs == ["-"]:
         output = "-"
+    if output == "-" and as_json:
+        fail("the result and --json both need standard output: name a file with -o", 2)
     if output == "-" and sys.stdout.isatty():
         fail("standard output is a terminal: redirect it, or name a file with -o", 2)
     if "-" in inputs and sys.stdin.isatty():
@@ -120,48 +167,46 @@ def upscale(
 
     # Idle OpenMP threads would spin on the cores that encoders, or ffmpeg in a pipe, are waiting for.
     os.environ.setdefault("OMP_WAIT_POLICY", "passive")
-    from psyco_numba.jobs import UsageError, upscale_files
+    from psyco_numba.jobs import upscale_files
+    from psyco_numba.jobs.options import FileOptions
 
+    # Each parameter that has the name of one of the library's options is that option.
+    settings = {
+        field.name: context.params[field.name]
+        for field in fields(FileOptions)
+        if field.name in context.params
+    }
     announce_compiling()
     try:
-        with _stopping_cleanly(), _progress_bar() as advance:
+        with stopping_cleanly(), progress_bar() as advance:
             reports = upscale_files(
                 [sys.stdin.buffer if name == "-" else name for name in inputs],
                 sys.stdout.buffer if output == "-" else output,
-                scale,
                 size=None if width is None and height is None else (height, width),
-                model=model,
-                references=reference or (),
-                confidence=confidence,
-                refocus=refocus,
-                apr=apr,
                 recursive=recursive,
-                format=format,
-                quality=quality,
-                depth=depth,
-                channels=channels,
-                nodata=nodata,
-                steady=steady,
-                strip=strip,
-                overwrite=overwrite,
-                max_pixels=max_pixels,
-                threads=threads,
                 scheduler=scheduler,
                 progress=advance,
-                on_report=_print_report,
+                on_report=partial(print_report, named=not as_json),
+                **settings,
             )
-    except UsageError as error:
-        fail(error, 2)
     except KeyboardInterrupt:
         fail("interrupted: finished files are kept, and the same command resumes", 130)
     _print_summary(reports)
+    if as_json:
+        print(json.dumps([_as_json(report) for report in reports], indent=2, default=str))
     if any(report.status == "failed" for report in reports):
         raise typer.Exit(1)
 
 
-def _print_report(report: "Report") -> None:
+def _as_json(report: "Report") -> dict[str, object]:
+    coverage = [dict(zip(("name", "share", "reason"), each, strict=True)) for each in report.coverage]
+    return {key: value for key, value in asdict(report).items() if key != "data"} | {"coverage": coverage}
+
+
+def print_report(report: "Report", *, named: bool = True) -> None:
+    """Say what became of an input. If it is `named`, the name of its output goes to standard output."""
     source = report.source or "standard input"
-    for text in report.notes:
+    for text in (*(f"found {each}" for each in report.findings), *report.notes):
         note(f"psyco: {source}: {text}")
     for name, share, reason in report.coverage:
         note(
@@ -172,7 +217,7 @@ def _print_report(report: "Report") -> None:
         report_error(f"{source}: {report.reason}")
     elif report.status == "skipped":
         note(f"psyco: skipped {report.destination}: {report.reason}")
-    elif report.status == "written" and report.destination:
+    elif report.status == "written" and report.destination and named:
         print(plain(report.destination), flush=True)
 
 
@@ -183,6 +228,8 @@ def _print_summary(reports: list["Report"]) -> None:
             ignored.setdefault(report.reason, []).append(report)
     for reason, (first, *others) in ignored.items():
         note(f"psyco: ignored {first.source}{f' and {len(others)} more' if others else ''}: {reason}")
+    for advice in dict.fromkeys(report.advice for report in reports if report.advice):
+        note(f"psyco: {advice}")
     counts = Counter(report.status for report in reports if report.status != "ignored")
     if counts.total() > 1:
         note(
@@ -192,7 +239,7 @@ def _print_summary(reports: list["Report"]) -> None:
 
 
 @contextmanager
-def _progress_bar() -> Iterator[Callable[[float], None] | None]:
+def progress_bar() -> Iterator[Callable[[float], None] | None]:
     if not sys.stderr.isatty():
         yield None  # and Rich is never imported
         return
@@ -202,7 +249,7 @@ def _progress_bar() -> Iterator[Callable[[float], None] | None]:
 
 
 @contextmanager
-def _stopping_cleanly() -> Iterator[None]:
+def stopping_cleanly() -> Iterator[None]:
     """Treat `kill` as Ctrl-C, which removes the partial outputs."""
     before = signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:

@@ -4,6 +4,7 @@
 # ruff: noqa: PTH110, PTH112, PTH113
 
 import os
+import re
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -12,6 +13,7 @@ from psyco_numba.io.formats.table import Format, by_suffix, format_of
 
 # Source code and camera raw files use these as well.
 _AMBIGUOUS_SUFFIXES, _AMBIGUOUS_FORMATS = (".ts", ".mts"), ("tiff", "mp4", "mkv", "mov")
+_OTHER_PICTURES = re.compile(r"\.(?:cur|pcd|pct|pcx|pict|ras|sgi|wbmp|wdp|xbm|xpm)", re.IGNORECASE)
 
 
 def walk(folder: Path, *, recursive: bool) -> Iterator[Path | OSError]:
@@ -36,6 +38,11 @@ def likely_format(path: Path) -> Format | None:
     except InputError:
         return None if path.suffix.lower() in _AMBIGUOUS_SUFFIXES else claimed
     return None if path.suffix and not claimed and found.name in _AMBIGUOUS_FORMATS else found
+
+
+def is_unreadable_picture(path: Path) -> bool:
+    """Whether a file that has no `likely_format` is a picture all the same."""
+    return bool(_OTHER_PICTURES.fullmatch(path.suffix))
 
 
 def find_images(folders: Iterable[str | os.PathLike[str]]) -> list[Path]:

@@ -2,6 +2,6 @@
 
 from psyco_numba.jobs.batch.running import upscale_files
 from psyco_numba.jobs.files import upscale_file
-from psyco_numba.jobs.records import Report, UsageError
+from psyco_numba.jobs.records import Report
 
-__all__ = ["Report", "UsageError", "upscale_file", "upscale_files"]
+__all__ = ["Report", "upscale_file", "upscale_files"]

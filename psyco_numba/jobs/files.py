@@ -1,54 +1,44 @@
 """Upscaling one file."""
 
-import os
-from collections.abc import Callable, Iterable
+from dataclasses import replace
+from io import BytesIO
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
-from psyco_numba.errors import InputError
-from psyco_numba.io.limits import MAX_PIXELS
+from psyco_numba.errors import InputError, LimitError
 from psyco_numba.jobs import tasks
 from psyco_numba.jobs.batch import naming
-from psyco_numba.jobs.options import Options
-from psyco_numba.jobs.pace import Cores, Pace
-from psyco_numba.jobs.records import PathLike, Place, Report, Task, UsageError
-from psyco_numba.models import catalogue
-from psyco_numba.pipeline.planning import ModelChoice
-from psyco_numba.runtime.driver import worker_count
+from psyco_numba.jobs.options import FileOptions
+from psyco_numba.jobs.records import PathLike, Progress, Report, Task
+from psyco_numba.jobs.sources import as_place
 
 
 def upscale_file(
-    source: PathLike | BinaryIO,
+    source: PathLike | BinaryIO | bytes,
     destination: PathLike | BinaryIO | None = None,
     scale: float | None = None,
     *,
-    size: tuple[int | None, int | None] | None = None,
-    model: ModelChoice = catalogue.DEFAULT,
-    apr: bool = False,
-    references: Iterable[PathLike] = (),
-    confidence: PathLike | None = None,
-    refocus: bool = False,
-    channels: str = "auto",
-    nodata: float | None = None,
-    format: str | None = None,
-    quality: int | None = None,
-    depth: int | None = None,
-    steady: bool = True,
-    strip: bool = False,
-    overwrite: bool = False,
-    max_pixels: int = MAX_PIXELS,
-    threads: int | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
+    **options: Any,
 ) -> Report:
     """Upscale an image or video file, keeping its depth, pages, colour and metadata.
 
     Parameters
     ----------
-    source, destination
-        Paths or binary streams. The default destination is `NAME_x2.EXT` beside the source, and one that
-        is a folder takes the source's name. A file appears whole or not at all.
-    scale, size, model, apr, threads
-        As for `upscale`.
+    source
+        A path, a binary stream, or the bytes of a file.
+    destination
+        A path or a binary stream. A file appears whole or not at all, and a folder takes the source's name.
+        By default it is `NAME_x2.EXT` beside a source that is a path, and otherwise the report's `data`.
+    progress
+        Called with the share done, from 0 to 1. It may raise to stop the work.
+    scale, size, fit, print_size, dpi, apr, threads, sharpen
+        As for `upscale`. A print size also sets the file's resolution.
+    model
+        By default `photo`, or `photo-fast` for video. Pages whose values are classes get `nearest`.
+    denoise
+        The noise's sigma in the file's own units, or "auto". By default 8-bit pictures are measured, and
+        the noise of bands, deeper data and microscopy is kept.
     references
         Files, or folders, of sharper photographs of the same scene.
     confidence
@@ -56,7 +46,7 @@ def upscale_file(
     refocus
         As for `transfer`.
     channels
-        "auto" follows the file's tags; "bands" upscales red, green and blue apart, with no crosstalk.
+        "auto" follows the file's tags; "bands" upscales each sample alone, alpha too.
     nodata
         The value that marks missing samples, in place of any that the file declares.
     format
@@ -66,8 +56,6 @@ def upscale_file(
         where the format allows.
     depth
         8 or 16: rescale the result to that many bits.
-    steady
-        For video: keep the model from sharpening noise into flicker. False upscales each frame alone.
     strip
         Leave out EXIF, XMP, IPTC and comments. Colour profiles, resolution and georeferencing stay.
     overwrite
@@ -75,51 +63,26 @@ def upscale_file(
         any other is an error. An input is never replaced.
     max_pixels
         Refuse a page, frame or whole animation whose header claims more.
-    progress
-        Called with the share done, from 0 to 1. It may raise to stop the work.
+    max_result_pixels
+        Refuse a result with more, in all its pages or in one frame of a video.
+    steady
+        For video: keep the model from sharpening noise into flicker. False upscales each frame alone.
+    codec, start, duration
+        For video: the encoder, and the part to take, in seconds or as text such as "1:30".
 
     Raises
     ------
     PsycoError
         If the result cannot be made or written; `InputError` if the source or an option is the cause.
     """
-    options = Options(
-        scale=scale,
-        size=size,
-        model=model,
-        apr=apr,
-        references=naming.find_references(references),
-        confidence=Path(confidence) if confidence else None,
-        refocus=refocus,
-        channels=channels,
-        nodata=nodata,
-        format=format,
-        quality=quality,
-        depth=depth,
-        steady=steady,
-        strip=strip,
-        overwrite=overwrite,
-        max_pixels=max_pixels,
-        threads=threads,
-    )
-    start, end = as_place(source), None if destination is None else as_place(destination)
-    if end is None or (isinstance(end, Path) and (end.is_dir() or naming.ends_as_folder(destination))):
-        if not isinstance(start, Path):
-            raise UsageError("a stream has no name: give a destination file")
-        end = (end or start.parent) / naming.default_name(start, options, "" if end else options.tag)
-    if isinstance(end, Path) and end.suffix and destination is not None:
-        naming.check_file_name(end, options)
+    settings, start = FileOptions(scale=scale, **options), as_place(source)
+    if destination is None and not isinstance(start, Path):
+        report = tasks.run(Task(start, result := BytesIO()), settings, progress)
+        return replace(report, data=result.getvalue())
+    task = Task(start, naming.destination_of(start, destination, settings))
     try:
-        return tasks.run(Task(start, end), options, Pace(Cores(worker_count(threads), 1), progress))
+        return tasks.run(task, settings, progress)
     except InputError as error:
-        raise InputError(f"{start}: {error}" if isinstance(start, Path) else error) from error
-
-
-def as_place(place: PathLike | BinaryIO) -> Place:
-    if isinstance(place, str | os.PathLike):
-        return Path(place)
-    if not hasattr(place, "read"):
-        raise UsageError(
-            f"expected a path or a binary stream, got {type(place).__name__}; arrays go to upscale"
-        )
-    return place
+        if not isinstance(start, Path):
+            raise
+        raise (LimitError if isinstance(error, LimitError) else InputError)(f"{start}: {error}") from error

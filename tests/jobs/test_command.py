@@ -16,7 +16,7 @@ from PIL import Image
 
 import psyco_numba
 from psyco_numba.io.formats import png
-from psyco_numba.jobs.pace import Cores
+from psyco_numba.jobs.cores import Cores
 
 posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limits or links")
 COMMAND = [sys.executable, "-m", "psyco_numba", "upscale", "-m", "bicubic"]
@@ -73,6 +73,7 @@ def test_an_output_is_named_for_what_it_holds(run):
     "arguments",
     [
         "in/a.png -s 1",
+        "in/a.png -s 0.5",
         "in/a.png -s nan",
         "in/a.png -s 2 --width 90",
         "in/a.png --width 0",

@@ -3,51 +3,66 @@
 # Path.exists and its kin raise on a name that is too long or may not be searched, and would end a batch.
 # ruff: noqa: PTH110, PTH112, PTH113
 
+import filecmp
 import os
 import re
 import sys
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
-from psyco_numba.errors import InputError
-from psyco_numba.io.folders import find_images, likely_format, walk
+from psyco_numba.errors import InputError, UsageError
+from psyco_numba.io.folders import is_unreadable_picture, likely_format, walk
 from psyco_numba.io.formats import table as formats
 from psyco_numba.io.metadata.stamps import read_stamp
-from psyco_numba.jobs.options import Options
-from psyco_numba.jobs.records import PathLike, Place, Report, Task, UsageError, path_of
+from psyco_numba.jobs.options import FileOptions, check_written
+from psyco_numba.jobs.records import PathLike, Place, Report, Task, path_of
+from psyco_numba.jobs.sources import as_place
+from psyco_numba.runtime.atomic import file_ids, refuse_input
 
 _OWN_OUTPUT = "it is an output of an earlier run"
-_TAG = re.compile(r"_(?:x[\d.e+]+|w\d+|h\d+|w\d+h\d+)$")
+_TAG = re.compile(r"_(?:x[\d.e+]+|w\d+|h\d+|w\d+h\d+|[\d.]+x[\d.]+(?:in|cm|mm)?)$")
 
 
-def find_references(places: Iterable[PathLike] | PathLike) -> tuple[Path, ...]:
-    """The files named, and the images in the folders named, less any that an earlier run wrote there."""
-    found: list[Path] = []
-    for place in map(Path, [places] if isinstance(places, str | os.PathLike) else places):
-        images = [path for path in find_images([place]) if path == place or not read_stamp(path)]
-        if not images:
-            raise InputError(f"there are no reference images in {place}")
-        found += images
-    return tuple(dict.fromkeys(found))
+def destination_of(source: Place, destination: PathLike | BinaryIO | None, options: FileOptions) -> Place:
+    """Where one source goes, given a file, a folder, a stream or nothing."""
+    place = None if destination is None else as_place(destination)
+    if place is None or (isinstance(place, Path) and (os.path.isdir(place) or ends_as_folder(destination))):
+        if not isinstance(source, Path):
+            raise UsageError("a stream has no name: give a destination file")
+        return (place or source.parent) / default_name(source, options, "" if place else options.tag)
+    if isinstance(place, Path) and place.suffix:
+        check_file_name(place, options)
+    return place
 
 
-def default_name(source: Path, options: Options, tag: str, *, in_folder: bool = False) -> str:
+def default_name(source: Path, options: FileOptions, tag: str, *, in_folder: bool = False) -> str:
     """The input's name with `tag`, and with the extension of the output's format if its own is not one.
 
     In a folder of both images and video, the format asked for applies to those of its kind.
     """
-    stem, suffix = _split(source)
     try:
         found = formats.format_of(source) if os.path.isfile(source) else None
     except InputError:
         found = None  # its task will say why
     format = found or formats.by_suffix(source.suffix)
-    if format is None:
-        return stem + tag + suffix
-    asked = formats.by_name(options.format) if options.format else format
-    format = format if in_folder and asked.video != format.video else asked
-    return stem + tag + (suffix if source.suffix.lower() in format.suffixes else format.suffixes[0])
+    if format is not None:
+        asked = formats.by_name(options.format) if options.format else None
+        usual = formats.by_name(format.written_as) if format.written_as else format
+        format = asked if asked and not (in_folder and asked.video != format.video) else usual
+    return tagged_name(source, tag, format)
+
+
+def tagged_name(source: Path, tag: str, format: formats.Format | None) -> str:
+    """The name of `source` with `tag`, and with an extension of `format` if its own is not one."""
+    stem, suffix = _split(source)
+    return (
+        stem
+        + tag
+        + (suffix if not format or source.suffix.lower() in format.suffixes else format.suffixes[0])
+    )
 
 
 def _split(path: Path) -> tuple[str, str]:
@@ -62,20 +77,22 @@ def ends_as_folder(name: object) -> bool:
     return isinstance(name, str) and name.endswith(("/", os.sep))
 
 
-def check_file_name(destination: Path, options: Options) -> None:
+def check_file_name(destination: Path, options: FileOptions) -> None:
     """Refuse the name of an output file unless it agrees with the format asked for, or names one."""
     named = formats.by_suffix(destination.suffix)
     asked = formats.by_name(options.format) if options.format else None
     if named and asked and named != asked:
         raise UsageError(f"the format is {asked}, but the name {destination} says {named}")
-    if not (named or asked):
+    if named:
+        check_written(named)
+    elif not asked:
         raise UsageError(f"the name {destination} has no known format: change its extension, or give -f")
     if options.confidence and _key(options.confidence) == _key(destination):
         raise UsageError("the confidence map and the result need different names")
 
 
 def list_tasks(
-    inputs: Sequence[Place], output: Place | None, options: Options, *, folder: bool, recursive: bool
+    inputs: Sequence[Place], output: Place | None, options: FileOptions, *, folder: bool, recursive: bool
 ) -> tuple[list[Task], list[Report]]:
     """The tasks to run, and a report on each file that is not to be. `folder` says that `output` is one."""
     single = len(inputs) == 1 and not (isinstance(inputs[0], Path) and os.path.isdir(inputs[0]))
@@ -101,14 +118,16 @@ def list_tasks(
     reports: list[Report] = []
     named = set(paths)
     into = path_of(output) if output else None
-    tag, pairs, seen = "" if into else options.tag, [], set()
+    folders = {_key(path) for path in paths if os.path.isdir(path)}
+    tag, tasks, seen = "" if into else options.tag, [], set()
     for source, relative in _sources(paths, into, recursive, reports):
         name = default_name(source, options, tag, in_folder=source not in named)
         destination = into / relative.with_name(name) if into else source.with_name(name)
         if (pair := (_key(source), _key(destination))) not in seen:
             seen.add(pair)
-            pairs.append((source, destination))
-    return _without_clashes(pairs, options, reports), reports
+            among_originals = not folders.isdisjoint(pair[1].parents)
+            tasks.append(Task(source, destination, not single, len(relative.parts) - 1, among_originals))
+    return _without_clashes(tasks, options, reports), reports
 
 
 def _sources(
@@ -120,7 +139,7 @@ def _sources(
         if not os.path.isdir(place):
             # A wildcard matches the outputs of the last run as well as its inputs.
             origin = _TAG.sub("", _split(place)[0])
-            if origin != _split(place)[0] and _key(place.parent) / origin in stems and read_stamp(place):
+            if origin != _split(place)[0] and _key(place.parent) / origin in stems and _is_output(place):
                 reports.append(Report(place, None, "ignored", _OWN_OUTPUT))
             else:
                 yield place, Path(place.name)
@@ -132,9 +151,9 @@ def _sources(
                 reports.append(Report(Path(path.filename), None, "failed", str(path.strerror)))
             elif inner and _key(path).is_relative_to(inner):
                 continue
-            elif likely_format(path) is None:
-                reports.append(Report(path, None, "ignored", "it is not a supported image or video"))
-            elif read_stamp(path):
+            elif likely_format(path) is None and not is_unreadable_picture(path):
+                reports.append(Report(path, None, "ignored", "it is not an image or a video"))
+            elif _is_output(path):
                 reports.append(Report(path, None, "ignored", _OWN_OUTPUT))
             else:
                 count += 1
@@ -144,23 +163,33 @@ def _sources(
             reports.append(Report(place, None, "failed", f"there is nothing to upscale in this folder{hint}"))
 
 
-def _without_clashes(pairs: list[tuple[Path, Path]], options: Options, reports: list[Report]) -> list[Task]:
-    sources = {_key(source) for source, _ in pairs} | {
-        _key(Path(os.path.realpath(source))) for source, _ in pairs
-    }
-    tasks, taken = [], {_key(options.confidence): options.confidence} if options.confidence else {}
-    for source, destination in pairs:
-        key = _key(destination)
-        if key in sources:
-            reason = f"{destination} is an input, and is never overwritten: choose another output"
-        elif key in taken:
-            reason = f"conflict: {taken[key]} also goes to {destination}: upscale this one to another name"
-        else:
-            taken[key] = source
-            tasks.append(Task(source, destination))
-            continue
-        reports.append(Report(source, destination, "failed", reason))
-    return tasks
+def _is_output(path: Path) -> bool:
+    """Whether an earlier run wrote it: it has a stamp, or is a file that was passed through under a tag."""
+    stem, suffix = _split(path)
+    with suppress(OSError):
+        if _TAG.search(stem) and filecmp.cmp(
+            path, path.with_name(_TAG.sub("", stem) + suffix), shallow=False
+        ):
+            return True
+    return bool(read_stamp(path))
+
+
+def _without_clashes(tasks: list[Task], options: FileOptions, reports: list[Report]) -> list[Task]:
+    """Each task checks its own files. This finds those whose output is another's input or output."""
+    inputs, kept = file_ids(Path(task.source) for task in tasks), []  # type: ignore[arg-type]
+    taken = {_key(options.confidence): options.confidence} if options.confidence else {}
+    for task in tasks:
+        source, destination = Path(task.source), Path(task.destination)  # type: ignore[arg-type]
+        try:
+            refuse_input(destination, inputs)
+            if (first := taken.setdefault(_key(destination), source)) != source:
+                raise InputError(
+                    f"conflict: {first} also goes to {destination}: upscale this one to another name"
+                )
+            kept.append(task)
+        except InputError as error:
+            reports.append(Report(source, destination, "failed", str(error)))
+    return kept
 
 
 def _key(path: Path) -> Path:

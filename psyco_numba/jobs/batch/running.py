@@ -10,12 +10,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from psyco_numba.jobs.batch import naming
-from psyco_numba.jobs.files import as_place
-from psyco_numba.jobs.options import Options
-from psyco_numba.jobs.outputs import remove_abandoned
-from psyco_numba.jobs.pace import Cores, Pace
-from psyco_numba.jobs.records import PathLike, Report, Task, require_extra
+from psyco_numba.jobs.cores import Cores
+from psyco_numba.jobs.options import FileOptions
+from psyco_numba.jobs.records import PathLike, Progress, Report, Task, require_extra
+from psyco_numba.jobs.sources import as_place
 from psyco_numba.jobs.tasks import attempt
+from psyco_numba.runtime.atomic import remove_abandoned
 from psyco_numba.runtime.driver import worker_count
 
 
@@ -26,9 +26,7 @@ def upscale_files(
     *,
     recursive: bool = False,
     scheduler: str | None = None,
-    references: Iterable[PathLike] = (),
-    confidence: PathLike | None = None,
-    progress: Callable[[float], None] | None = None,
+    progress: Progress | None = None,
     on_report: Callable[[Report], None] | None = None,
     **settings: Any,
 ) -> list[Report]:
@@ -39,8 +37,7 @@ def upscale_files(
     system. `on_report` gets each report as soon as it is ready. The rest is as for `upscale_file`, except
     that `progress` covers the whole batch, and is called from several threads.
     """
-    map_path = Path(confidence) if confidence else None
-    options = Options(scale, references=naming.find_references(references), confidence=map_path, **settings)
+    options = FileOptions(scale=scale, **settings)
     places = [as_place(each) for each in ([inputs] if isinstance(inputs, str | os.PathLike) else inputs)]
     tasks, settled = naming.list_tasks(
         places,
@@ -56,7 +53,7 @@ def upscale_files(
 
         running = run_on_cluster(tasks, options, scheduler, meter.update)
     else:
-        running = _run_here(tasks, options, meter.update)
+        running = _run_here(tasks, options, meter.update, watched=progress is not None)
     for folder in {task.destination.parent for task in tasks if isinstance(task.destination, Path)}:
         remove_abandoned(folder)
     reports = []
@@ -72,9 +69,9 @@ def upscale_files(
 
 
 class _Meter:
-    """The share of a batch that is done, with each task weighed by the size of its file."""
+    """The share of a batch that is done, with each task weighted by the size of its file."""
 
-    def __init__(self, tasks: list[Task], progress: Callable[[float], None] | None) -> None:
+    def __init__(self, tasks: list[Task], progress: Progress | None) -> None:
         self._weights = [1] * len(tasks)
         for index, task in enumerate(tasks):
             with suppress(OSError, AttributeError):
@@ -95,7 +92,7 @@ class _Stopped(BaseException):
 
 
 def _run_here(
-    tasks: list[Task], options: Options, update: Callable[[int, float], None]
+    tasks: list[Task], options: FileOptions, update: Callable[[int, float], None], *, watched: bool
 ) -> Generator[Report, None, None]:
     cores, stopping = Cores(worker_count(options.threads), len(tasks)), threading.Event()
 
@@ -105,7 +102,9 @@ def _run_here(
         update(index, share)
 
     def run(index: int) -> Report:
-        report = attempt(tasks[index], options, Pace(cores, partial(advance, index)))
+        # Progress has a small price, since a large image is then computed in tiles.
+        progress = partial(advance, index) if watched or len(tasks) > 1 else None
+        report = attempt(tasks[index], options, progress, cores)
         cores.finish_task()
         update(index, 1)
         return report

@@ -1,26 +1,34 @@
-"""Upscaling one page, whole or a strip at a time."""
+"""Diagnosing and enlarging one page, whatever its samples and their type."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
-from psyco_numba.io.document import Colour, Page, Rows
+from psyco_numba.imaging.damage import Damage
+from psyco_numba.io.document import Colour, Page
+from psyco_numba.io.metadata import microscopy
 from psyco_numba.io.samples import narrowed, working_dtype
-from psyco_numba.jobs.options import Options
-from psyco_numba.jobs.pace import Pace
-from psyco_numba.pipeline import Plan
+from psyco_numba.jobs.records import Progress, part_of
+from psyco_numba.pipeline import diagnosis
+from psyco_numba.pipeline.planning import Plan, restores
 
-Enlarge = Callable[[np.ndarray, str], np.ndarray]
-"""Upscales `(H, W, C)` pixels, given what their channels mean."""
+Enlarge = Callable[[np.ndarray, str, int], np.ndarray]
+"""Upscales `(H, W, C)` pixels, given what their channels mean and the number of their group."""
 
-_STRIP_BYTES = 64 * 2**20
+
+def is_ome(page: Page) -> bool:
+    return microscopy.is_ome(microscopy.description_in(page.metadata.tiff_tags))
 
 
 def channel_groups(page: Page, channels: str) -> list[tuple[list[int], str]]:
-    """Which samples are upscaled together, and as what. Alpha goes with each group, to prevent fringes."""
-    colours = [0, 1, 2] if page.colour is Colour.RGB and channels == "auto" else []
+    """Which samples are upscaled together, and as what. Alpha goes with each group, to prevent fringes.
+
+    With `channels="bands"` alpha is data like any other band, and hides nothing.
+    """
+    if channels == "bands":
+        return [(list(range(page.shape[2])), "bands")]
+    colours = [0, 1, 2] if page.colour is Colour.RGB else []
     bands = [index for index in range(len(colours), page.shape[2]) if index != page.alpha]
     if page.alpha is None:
         groups = [(colours, "rgb"), (bands, "bands")]
@@ -30,60 +38,85 @@ def channel_groups(page: Page, channels: str) -> list[tuple[list[int], str]]:
     return [group for group in groups if group[0]]
 
 
-def enlarge_block(page: Page, block: np.ndarray, channels: str, enlarge: Enlarge) -> np.ndarray:
-    """Apply `enlarge` to some rows of `page`, whatever its samples and their type."""
+def needs_measuring(page: Page, plan: Plan) -> bool:
+    """Whether a page's pixels are searched for damage. Unasked, those of a measurement are not."""
+    options, groups = plan.options, channel_groups(page, plan.options.channels)
+    description = microscopy.description_in(page.metadata.tiff_tags)
+    measurement = len(groups) > 1 or microscopy.is_ome(description) or microscopy.is_imagej(description)
+    if plan.copies or (measurement and options.denoise != "auto"):
+        return False
+    samples, meaning = groups[0]
+    return diagnosis.needs_measuring(options, (*page.shape[:2], len(samples)), page.dtype, meaning)
+
+
+def measured(page: Page, plan: Plan, strips: Iterable[np.ndarray]) -> Damage:
+    """The damage that the page's header and its `strips` show, whatever strengths were asked for."""
+    (samples, meaning), *others = channel_groups(page, plan.options.channels)
+    dtype = working_dtype(page.dtype)
+    parts = ((strip[..., samples] if others else strip).astype(dtype, copy=False) for strip in strips)
+    shape = *page.shape[:2], len(samples)
+    return diagnosis.measure(parts, shape, page.damage, dtype=dtype, channels=meaning, nodata=page.nodata)
+
+
+def found_damage(page: Page, plan: Plan, strips: Iterable[np.ndarray]) -> Damage | None:
+    """What is known of a page's damage. `strips` are read only if it has to be measured."""
+    return measured(page, plan, strips) if needs_measuring(page, plan) else page.damage
+
+
+def finding(damage: Damage | None, plan: Plan) -> str:
+    """The damage that was found and is acted on, for a report. Noise given as a number was not found."""
+    if damage is None or plan.copies or not restores(plan.options):
+        return ""
+    return diagnosis.describe(damage._replace(noise=0) if isinstance(plan.options.denoise, float) else damage)
+
+
+def enlarge_region(
+    page: Page,
+    plan: Plan,
+    block: np.ndarray,
+    damage: Damage | None,
+    threads: int | None,
+    progress: Progress | None = None,
+    region: tuple[slice, slice] = (slice(None), slice(None)),
+    origin: tuple[int, int] = (0, 0),
+) -> np.ndarray:
+    """A `region` of the result, from a `block` of `page` that starts at `origin` and covers its window."""
+    if plan.copies:
+        return plan.upscale_region(block, *region, origin=origin)
+    count = len(channel_groups(page, plan.options.channels))
+
+    def enlarge(pixels: np.ndarray, channels: str, group: int) -> np.ndarray:
+        return plan.upscale_region(
+            pixels,
+            *region,
+            origin=origin,
+            damage=damage,
+            progress=part_of(progress, group / count, (group + 1) / count),
+            channels=channels,
+            nodata=page.nodata,
+            threads=threads,
+        )
+
+    return enlarge_groups(page, block, plan.options.channels, enlarge)
+
+
+def enlarge_groups(page: Page, block: np.ndarray, channels: str, enlarge: Enlarge) -> np.ndarray:
+    """Apply `enlarge` to each group of samples in some rows of `page`."""
     block = block.astype(working_dtype(page.dtype), copy=False)
     (samples, meaning), *others = channel_groups(page, channels)
     if others:
-        first = enlarge(block[..., samples], meaning)
+        first = enlarge(block[..., samples], meaning, 0)
         result = np.empty((*first.shape[:2], page.shape[2]), block.dtype)
-        for other_samples, other_meaning in others:
-            result[..., other_samples] = enlarge(block[..., other_samples], other_meaning)
+        for group, (other_samples, other_meaning) in enumerate(others, 1):
+            result[..., other_samples] = enlarge(block[..., other_samples], other_meaning, group)
         result[..., samples] = first
     else:
-        result = enlarge(block, meaning)
+        result = enlarge(block, meaning, 0)
     if result.dtype != page.dtype or page.packed_bits:
         return narrowed(result, page.dtype, page.white, page.nodata)
     return result
 
 
-def resized(page: Page, plan: Plan, strips: Callable[[], Iterator[np.ndarray]]) -> Page:
-    """The page at the size that `plan` gives, with `strips` as its pixels."""
-    metadata = page.metadata.resized(page.shape, plan.size)
-    return replace(page, shape=(*plan.size, page.shape[2]), strips=strips, metadata=metadata)
-
-
-def upscaled(
-    page: Page, plan: Plan, options: Options, pace: Pace, done: Callable[[float], None], *, may_stream: bool
-) -> Page:
-    """The upscaled page, computed when its pixels are read. `done` gets the share that has been."""
-    height = step = plan.size[0]
-
-    def enlarge(rows: slice, origin: int, pixels: np.ndarray, channels: str) -> np.ndarray:
-        return plan.upscale_region(
-            pixels,
-            rows,
-            origin=(origin, 0),
-            channels=channels,
-            nodata=page.nodata,
-            apr=options.apr,
-            threads=pace.threads,
-        )
-
-    def strips() -> Iterator[np.ndarray]:
-        source = Rows(page)
-        for top in range(0, height, step):
-            rows = slice(top, min(top + step, height))
-            window = slice(0, page.shape[0]) if step == height else plan.window(rows, slice(None))[0]
-            block = source.take(window.start, window.stop)
-            done(top / height)
-            yield enlarge_block(page, block, options.channels, partial(enlarge, rows, window.start))
-
-    result = resized(page, plan, strips)
-    if may_stream and result.huge:
-        plan.require_local("a TIFF so large that it is streamed")
-        from psyco_numba.io.formats.tiff.writer import tile_side
-
-        side, row_bytes = tile_side(result), plan.size[1] * page.shape[2] * working_dtype(page.dtype).itemsize
-        step = side * max(_STRIP_BYTES // (side * row_bytes), 1)
-    return result
+def holding(page: Page, pixels: np.ndarray) -> Page:
+    """The page with these `(H, W, C)` pixels, in memory."""
+    return replace(page, shape=pixels.shape, strips=lambda: [pixels])

@@ -11,7 +11,7 @@ import psyco_numba
 from psyco_numba import InputError
 from psyco_numba.io import document
 from psyco_numba.io.formats.tiff import writer as tiff_writer
-from psyco_numba.jobs.still import pages
+from psyco_numba.jobs.still import enlarging
 
 RGB = {"photometric": "rgb"}
 
@@ -29,7 +29,7 @@ def source(tmp_path):
 def streaming(monkeypatch):
     """Makes every TIFF count as huge, in strips of 32 rows."""
     monkeypatch.setattr(document, "_STREAMED_BYTES", 0)
-    monkeypatch.setattr(pages, "_STRIP_BYTES", 0)
+    monkeypatch.setattr(enlarging, "_STRIP_BYTES", 0)
     monkeypatch.setattr(tiff_writer, "_TILE", 32)
     monkeypatch.setattr(tiff_writer, "_CLASSIC_PIXELS", 0)
 

@@ -1,8 +1,8 @@
-"""How a task shares the cores with the others of its batch, and says how far it has got."""
+"""How a task shares the cores with the others of its batch."""
 
 import math
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 
 _MEMORY_FOR_EACH_CORE = 512 * 2**20
@@ -15,7 +15,7 @@ class Cores:
     file gets as many as its memory takes, which bounds the memory of the batch.
     """
 
-    def __init__(self, count: int, tasks: int) -> None:
+    def __init__(self, count: int, tasks: int = 1) -> None:
         self.count, self._unfinished = count, tasks
         self._free, self._queue = threading.Semaphore(count), threading.Lock()
 
@@ -33,17 +33,3 @@ class Cores:
 
     def finish_task(self) -> None:
         self._unfinished -= 1
-
-
-class Pace:
-    """One task's cores. `progress` gets the share done, from 0 to 1, and may raise to stop the task."""
-
-    def __init__(self, cores: Cores, progress: Callable[[float], None] | None = None) -> None:
-        self._cores, self.threads = cores, 1
-        self.progress = progress or (lambda _: None)
-
-    @contextmanager
-    def working(self, memory: float) -> Iterator[None]:
-        with self._cores.claim(memory) as self.threads:
-            self.progress(0)
-            yield
