@@ -16,10 +16,9 @@ from psyco_numba.io.metadata.stamps import read_stamp
 from psyco_numba.jobs.records import PathLike
 from psyco_numba.models import catalogue, load_model
 from psyco_numba.pipeline.checks import check_count
-from psyco_numba.pipeline.options import NEAREST, Options
+from psyco_numba.pipeline.options import Options
 from psyco_numba.pipeline.planning import check_model
 
-VIDEO_MODEL = "photo-fast"
 _FOR_CLEAN_INPUT = ("fast", "balanced", "best")
 _CLOCK = re.compile(r"(?:(?:(\d{1,6}):)?(\d{1,6}):)?(\d{1,9}(?:\.\d*)?|\.\d+)s?", re.ASCII)
 
@@ -46,7 +45,7 @@ class FileOptions(Options):
     def __post_init__(self) -> None:
         # A file that cannot be read is a failed input, not wrong usage, so these come first.
         self._set(references=_reference_files(self.references))
-        if self.model is not None and self.model not in (*catalogue.NAMES, NEAREST):
+        if self.model is not None and self.model not in catalogue.NAMES:
             self._set(model=load_model(self.model))
         try:
             super().__post_init__()
@@ -87,11 +86,7 @@ class FileOptions(Options):
 
     def for_video(self) -> "FileOptions":
         """The options with video's own default model."""
-        return (
-            replace(self, model=VIDEO_MODEL)
-            if self.model is None and VIDEO_MODEL in catalogue.NAMES
-            else self
-        )
+        return self if self.model else replace(self, model=catalogue.VIDEO_DEFAULT)
 
     def check_result(self, pixels: int) -> None:
         """Refuse a result with more than `max_result_pixels`."""

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import BinaryIO, cast
 
 from psyco_numba.errors import InputError, PsycoError
-from psyco_numba.io.metadata.stamps import make_stamp, read_stamp
+from psyco_numba.io.metadata.stamps import make_stamp, read_stamp, shortened
 from psyco_numba.io.sidecars.finding import sidecars_of
 from psyco_numba.jobs.options import FileOptions, digest_of
 from psyco_numba.jobs.records import Task, Work, path_of
@@ -59,7 +59,7 @@ class Output:
             return False
         if self._work.copy:
             return filecmp.cmp(self._source, self.path, shallow=False)
-        return read_stamp(self.path) == self.stamp
+        return read_stamp(self.path) in (self.stamp, shortened(self.stamp))
 
     def check(self) -> bool:
         """Refuse to write over what must stay. Returns whether there is nothing left to do."""

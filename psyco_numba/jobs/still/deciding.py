@@ -18,7 +18,8 @@ from psyco_numba.io.metadata.record import INCH, Resolution
 from psyco_numba.io.samples import storable
 from psyco_numba.jobs.options import FileOptions
 from psyco_numba.jobs.still.pages import is_ome
-from psyco_numba.pipeline.options import NEAREST, Options
+from psyco_numba.models.catalogue import NEAREST
+from psyco_numba.pipeline.options import Options
 from psyco_numba.pipeline.planning import MAX_RESULT_BYTES, Plan, plan_for
 from psyco_numba.pipeline.sizes import AlreadyLargeEnough
 
