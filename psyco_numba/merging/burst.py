@@ -70,7 +70,7 @@ def merge_frames(
         for placement in each(lambda n: place(main, bands, overviews[n], np.asarray(homographies[n])), used):
             placements.append(placement)
             progress(0.1 + 0.1 * len(placements) / len(used))
-    del overviews
+    overviews.clear()
     result, coverage = enlarge(base, None), [float(index == base) for index in range(len(frames))]
     progress(0.3)
     if used:

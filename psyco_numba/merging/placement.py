@@ -49,7 +49,7 @@ class Overview:
 
 
 def _sharpness(plane: np.ndarray, valid: np.ndarray) -> float:
-    """Fine contrast over coarser contrast, which exposure does not change. The finest, mostly noise, is out."""
+    """Fine contrast, short of the noisy finest, over coarser contrast. Exposure does not change it."""
     smooth = local_mean(plane, 0.8)
     smoother = local_mean(smooth, 1.3)
     inside = None if valid.all() else cv2.erode(valid.view(np.uint8), np.ones((15, 15), np.uint8))

@@ -16,7 +16,7 @@ from psyco_numba.merging.grid import DIRECTIONS, Grid
 WINDOW = 0.7
 """In input pixels."""
 DIAGONAL_SHARE = 0.25
-NOISE_FLOOR, FLOOR = 0.1, 0.05
+NOISE_FLOOR, FLOOR = 0.1, 0.4
 SIGNAL_SHARE = 0.025
 STIFFNESS = 1.0
 

@@ -20,13 +20,14 @@ from psyco_numba.runtime.integers import round_up
 MARGIN = 12
 """Input pixels of context on each side of a tile."""
 ROUNDS = 3
-STEPS = 12
+STEPS = 16
 UNRESOLVED = 0.2, 0.02
 """The share of the base's fine contrast that a true frame may leave unexplained: at first, and later."""
 UNRESOLVED_BIAS = 0.002
 GRAIN = 0.1
 NOISE_FLOOR = 0.5
 BASE_WEIGHT = 0.33
+MODEL_ERROR = 0.007
 LEAST_NOVELTY = 0.2
 """A frame is left out of a tile if no more than this share of it is new."""
 _GRAIN_TAPS = np.array([1, -2, 1], np.float32) / np.float32(np.sqrt(6))
@@ -188,13 +189,14 @@ class Tile:
         )
         # The estimate has heard the base already. With no other frame, the base only holds it where it is.
         base_residual = support * (self.base[plane] - estimated) - corrected
+        noise = camera.noise + MODEL_ERROR * self.contrast[plane]
         weights = (
-            trust / (NOISE_FLOOR * camera.noise + misfit.energy + TINY)
+            trust / (NOISE_FLOOR * noise + misfit.energy + TINY)
             for trust, misfit in zip(trusts, misfits, strict=True)
         )
         evidence = Evidence(
             np.array([centred, *(view.samples.shifts for view in views)]),
-            np.array([self.inside * (BASE_WEIGHT / camera.noise), *weights]),
+            np.array([self.inside * BASE_WEIGHT / noise, *weights]),
             np.array([base_residual, *(misfit.residual for misfit in misfits)]),
         )
         prior = prior_for(grid, self.estimate[plane], correction, camera.noise, support)
