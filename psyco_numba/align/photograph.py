@@ -89,4 +89,6 @@ class Photograph:
         """Add `changes` to the planes of `pixels` `(h, w, C)`. No sample gains or loses the no-data value."""
         colours, nodata = pixels[..., : self.count], self._nodata
         changed = to_dtype(colours + self.as_colours(changes), pixels.dtype)
-        np.copyto(colours, changed, where=True if nodata is None else (colours != nodata) & (changed != nodata))
+        np.copyto(
+            colours, changed, where=True if nodata is None else (colours != nodata) & (changed != nodata)
+        )

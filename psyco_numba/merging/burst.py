@@ -100,7 +100,9 @@ def _workers(threads: int | None) -> Iterator[Map]:
             pool.shutdown(cancel_futures=True)
 
 
-def _register(overviews: Sequence[Overview], base: int | None, each: Map) -> tuple[int, list[np.ndarray | str]]:
+def _register(
+    overviews: Sequence[Overview], base: int | None, each: Map
+) -> tuple[int, list[np.ndarray | str]]:
     """The base, and each frame's homography from it or the reason why it has none.
 
     The sharpest frame may be a stray, so the base is the sharpest of the scene that most frames show.
@@ -146,10 +148,16 @@ def _probes(base: Overview) -> list[tuple[range, range]]:
         return places
     contrast, step = np.abs(high_pass(base.plane, 1)) * base.valid, base.factor
     totals = np.array(
-        [contrast[y.start // step : y.stop // step, x.start // step : x.stop // step].sum() for y, x in places]
+        [
+            contrast[y.start // step : y.stop // step, x.start // step : x.stop // step].sum()
+            for y, x in places
+        ]
     )
     order = np.argsort(totals, kind="stable")[min((totals == 0).sum(), len(places) - PROBES) :]
-    return [places[order[rank]] for rank in np.unique(np.linspace(len(order) // 4, len(order) - 1, PROBES).astype(int))]
+    return [
+        places[order[rank]]
+        for rank in np.unique(np.linspace(len(order) // 4, len(order) - 1, PROBES).astype(int))
+    ]
 
 
 def _merge_tiles(

@@ -89,7 +89,10 @@ class Grid:
         """Filter both ways by an odd number of symmetric float32 `taps`. It is its own transpose."""
         result = self.zeros() if result is None else result
         unused = filter_radius(self.scale) - len(taps) // 2
-        for source, offsets, target in (fine, self._down, self._between), (self._between, self._across, result):
+        for source, offsets, target in (
+            (fine, self._down, self._between),
+            (self._between, self._across, result),
+        ):
             used = np.ascontiguousarray(offsets[:, unused : unused + len(taps)])
             self.run(bind(kernels.filter_band, self.layout, source, used, taps, target))
         return result
@@ -123,5 +126,7 @@ class Grid:
         `stiffness` has a fine plane for each of `DIRECTIONS`. Returns the product of `fine` and `total`.
         """
         products = np.empty(self.bands)
-        self.run(bind(kernels.smoothness_band, self.layout, fine, self._neighbours, stiffness, total, products))
+        self.run(
+            bind(kernels.smoothness_band, self.layout, fine, self._neighbours, stiffness, total, products)
+        )
         return float(products.sum())

@@ -117,9 +117,7 @@ def find_homography(base: Overview, frame: Overview) -> np.ndarray | str:
     return best if 1 / MOST_ZOOM < zoom < MOST_ZOOM else ZOOMED
 
 
-def place(
-    base: Overview, base_bands: list[np.ndarray], frame: Overview, homography: np.ndarray
-) -> Placement:
+def place(base: Overview, base_bands: list[np.ndarray], frame: Overview, homography: np.ndarray) -> Placement:
     """Follow what `homography` misses between two overviews. `base_bands` are the base's smooth bands."""
     inside = _overlap(base, frame, homography)
     flow = alignment.align(base.plane, _onto(base, frame.plane, homography), inside, 1)

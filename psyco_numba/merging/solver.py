@@ -21,9 +21,7 @@ class Evidence(NamedTuple):
     """`(frames, h, w)`: what the present estimate leaves unexplained."""
 
 
-def solve(
-    grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps: int
-) -> np.ndarray:
+def solve(grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps: int) -> np.ndarray:
     """The fine plane `c` that minimises `|A c - residuals|² + |D (departure + c)|²`, both weighted.
 
     `A` filters by `blur` and samples each frame. `D` takes steps between neighbours, which the prior's

@@ -107,7 +107,8 @@ class Tile:
         self, views: Sequence[View], plane: int, grid: Grid, spline: np.ndarray, tolerance: Tolerance
     ) -> list[Misfit]:
         return [
-            self._misfit(view, plane, grid.sample(spline, view.samples.shifts)[0], tolerance) for view in views
+            self._misfit(view, plane, grid.sample(spline, view.samples.shifts)[0], tolerance)
+            for view in views
         ]
 
     def differences(self, plane: int, camera: Camera) -> list[Misfit]:
@@ -116,9 +117,14 @@ class Tile:
         spline = grid.filter(grid.split(self.base[plane]), blur_taps(1))
         return self._misfits(self.views, plane, grid, spline, self._tolerance(plane, camera, first=True))
 
-    def track(self, views: Sequence[View], camera: Camera, correction: np.ndarray | None = None) -> np.ndarray:
+    def track(
+        self, views: Sequence[View], camera: Camera, correction: np.ndarray | None = None
+    ) -> np.ndarray:
         """Fit each view better to the estimate plus `correction`, and return the spline of that."""
-        tolerance, fine = self._tolerance(0, camera, first=correction is None), self.grid.split(self.estimate[0])
+        tolerance, fine = (
+            self._tolerance(0, camera, first=correction is None),
+            self.grid.split(self.estimate[0]),
+        )
         spline = self._spline(fine if correction is None else fine + correction, camera)
         for view in views:
             predicted = self.grid.sample(spline, view.samples.shifts, gradient=True)
@@ -148,7 +154,9 @@ class Tile:
                 misfits = self._misfits(views, 0, grid, self.track(views, camera, correction), tolerance)
             trusts = novelties * [misfit.trust(tolerance) for misfit in misfits]
             if number == ROUNDS - 1:  # motion is settled, so the other planes can have their say
-                others = [self._judge(views, plane, cameras[plane], trusts) for plane in range(1, len(cameras))]
+                others = [
+                    self._judge(views, plane, cameras[plane], trusts) for plane in range(1, len(cameras))
+                ]
             total = np.square(local_mean(trusts.sum(axis=0), 1))
             support = total / (total + 0.5)
             correction += self._improve(views, 0, camera, correction, misfits, trusts, support)

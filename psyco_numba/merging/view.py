@@ -29,7 +29,9 @@ PLAY = 6
 _FURTHEST = 0.52  # the spline's window loses a millionth of the weight of a sample this far out
 
 
-def read_planes(photograph: Photograph, window: Window, tones: tuple[ToneCurve, ...] = ()) -> list[np.ndarray]:
+def read_planes(
+    photograph: Photograph, window: Window, tones: tuple[ToneCurve, ...] = ()
+) -> list[np.ndarray]:
     """The overall plane, then the two chroma planes of RGB or each of several bands."""
     bands = [photograph.band(index, window) for index in range(photograph.count)]
     if tones:

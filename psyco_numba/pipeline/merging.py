@@ -102,7 +102,9 @@ def merge(
         return plan_for(pixels.shape, options), found
 
     merged = merge_arrays(arrays, base, options, prepare, progress)
-    return replace(merged, image=np.moveaxis(merged.image, -1, axis) if merged.image.ndim == 3 else merged.image)
+    return replace(
+        merged, image=np.moveaxis(merged.image, -1, axis) if merged.image.ndim == 3 else merged.image
+    )
 
 
 def check_frame_count(count: int) -> None:
