@@ -112,7 +112,7 @@ def harm(high: np.ndarray, scale: int, settings: Settings, rng: np.random.Genera
         high = (high + _noise(high, 8.0 * scale**0.5, rng)[0]).clip(0, 255).astype(np.float32)
     if happens("untold"):
         low = _reduced(high, scale, 0, settings, rng, run)
-        lossy = settings["jpeg"] and rng.random() < 0.4
+        lossy = settings["jpeg"] and rng.random() < 0.5
         return Example(
             _jpeg(low, max(settings["jpeg"], _UNTOLD_JPEG), 95, rng)[0] if lossy else _rounded(low, run), high
         )
