@@ -1,0 +1,3 @@
+"""Compiling."""
+def warm(models=(), *, threads=None, progress=None):
+    pass
