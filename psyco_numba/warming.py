@@ -26,7 +26,7 @@ def warm(
     threads: int | None = None,
     progress: Callable[[float], None] | None = None,
 ) -> None:
-    """x"""
+    """Compile, or load from the cache, the kernels that upscaling needs."""
     examples = list(_examples(list(models), threads))
     for done, example in enumerate(examples):
         if progress:

@@ -10,6 +10,7 @@ LAYERS = [
     {"__init__", "__main__"},
     {"cli"},
     {"serve"},
+    {"warming"},
     {"jobs", "dask"},
     {"training", "evaluation", "comparison"},
     {"pipeline"},
