@@ -140,8 +140,8 @@ def main() -> None:
     with _serving() as server:
         report.heading(
             "The service under load",
-            f"{CLIENTS} clients send {count * ROUNDS} of Kodak's 768x512 JPEGs for x2 with `photo`, and one request "
-            f"in ten is bad. The clients share the server's {report.machine()}.",
+            f"{CLIENTS} clients send {count * ROUNDS} of Kodak's 768x512 JPEGs for x2 with `photo`, "
+            f"and one request in ten is bad. The clients share the server's {report.machine()}.",
         )
         report.table(["", "Measured", "Target"], _load(server, count))
         report.heading(

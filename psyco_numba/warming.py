@@ -7,9 +7,8 @@ from itertools import product
 import numpy as np
 
 from psyco_numba.imaging.damage import Damage
-from psyco_numba.imaging.extremes import extremes
-from psyco_numba.imaging.resample import enlarge, reduce
-from psyco_numba.models import catalogue, load_model
+from psyco_numba.imaging.resample import enlarge
+from psyco_numba.models import catalogue
 from psyco_numba.pipeline import upscale
 from psyco_numba.pipeline.options import ModelChoice
 

@@ -9,9 +9,7 @@ def warm() -> None:
     from psyco_numba.runtime.cache import cache_folder
 
     if cache_folder() is None:
-        fail(
-            "there is no private folder to keep kernels in: set NUMBA_CACHE_DIR to one that only you can write to"
-        )
+        fail("kernels have no private folder: set NUMBA_CACHE_DIR to one that only you can write to")
     announce_compiling()
     with progress() as bar:
         task = bar.add_task("Warming", total=1)

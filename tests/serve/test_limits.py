@@ -17,8 +17,8 @@ from psyco_numba.serve.store import Store
 def posting(client, body, length=None):
     """A connection on which `body` has been sent, with a header that promises `length`."""
     with socket.create_connection(("127.0.0.1", client.base_url.port), 60) as connection:
-        head = f"POST /upscale?model=nearest HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length or len(body)}"
-        connection.sendall(f"{head}\r\n\r\n".encode() + body)
+        head = "POST /upscale?model=nearest HTTP/1.1\r\nHost: localhost"
+        connection.sendall(f"{head}\r\nContent-Length: {length or len(body)}\r\n\r\n".encode() + body)
         yield connection
 
 

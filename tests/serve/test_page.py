@@ -138,8 +138,8 @@ def test_several_files_have_their_own_progress_errors_and_cancelling(page, clien
         """(bytes) => ["drop", "paste"].forEach((type) => {
             const data = new DataTransfer();
             data.items.add(new File([new Uint8Array(bytes)], `${type}.jpg`));
-            const [Kind, key] = type === "drop" ? [DragEvent, "dataTransfer"] : [ClipboardEvent, "clipboardData"];
-            document.body.dispatchEvent(new Kind(type, { [key]: data, bubbles: true }));
+            const Kind = type === "drop" ? DragEvent : ClipboardEvent;
+            dispatchEvent(new Kind(type, { dataTransfer: data, clipboardData: data }));
         })""",
         list(jpeg),
     )

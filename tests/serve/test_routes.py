@@ -46,7 +46,7 @@ def test_the_query_has_the_commands_options_but_for_places_and_limits(client, co
     described = client.get("/openapi.json").json()["paths"][f"/{command}"]["post"]["parameters"]
     parameters = get_command(build_app()).commands[command].params
     options = {max(each.opts, key=len)[2:] for each in parameters if each.param_type_name == "option"}
-    places = {"output", "reference", "confidence", "recursive", "overwrite", "scheduler"}
+    places = {"output", "reference", "confidence", "recursive", "overwrite", "scheduler", "json"}
     assert {each["name"] for each in described} == options - places - {"max-pixels", "threads"}
     assert all(each["description"] for each in described)
 
@@ -140,7 +140,7 @@ def test_merge_takes_multipart(client, burst, decode, tmp_path):
 @pytest.mark.parametrize(
     ("body", "words"),
     [
-        (b"nonsense", "malformed"),
+        (b"--b\r\nno header\r\n", "malformed"),
         (b'--b\r\nContent-Disposition: form-data; name="file"\r\n\r\nhalf', "cut short"),
         (
             b'--b\r\nContent-Disposition: form-data; name="scale"\r\n\r\n3\r\n--b--\r\n',
@@ -187,7 +187,7 @@ def test_sigterm_finishes_the_request_under_way_and_leaves_no_files(
             address = urlsplit(process.stdout.readline())
             assert address.hostname == "127.0.0.1"
             with socket.create_connection(("127.0.0.1", address.port), 60) as connection:
-                head = f"POST /upscale?model=nearest HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(jpeg)}\r\n\r\n"
+                head = f"POST /upscale HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(jpeg)}\r\n\r\n"
                 connection.sendall(head.encode() + jpeg[:100])
                 until(lambda: list(tmp_path.glob("*/*/file")))
                 process.send_signal(signal.SIGTERM)
