@@ -2,6 +2,7 @@
 
 import errno
 import json
+import logging
 import zipfile
 from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -42,6 +43,9 @@ def as_refusal(error: Exception, files: Iterable[Stored] = ()) -> Refusal:
     for cause in (error, error.__cause__, error.__cause__ and error.__cause__.__cause__):
         if isinstance(cause, OSError) and cause.errno in _SERVERS_OWN:
             return Refusal(503, f"the server cannot store it: {cause.strerror}")
+    if not isinstance(error, PsycoError):
+        logging.getLogger("uvicorn.error").error("A request failed", exc_info=error)
+        return Refusal(500, f"the server failed with {type(error).__name__}: its log has the details")
     status = 413 if isinstance(error, LimitError) else 400 if isinstance(error, InputError) else 422
     return Refusal(status, with_names(error, files))
 

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 
-from psyco_numba.errors import InputError, PsycoError
+from psyco_numba.errors import InputError
 from psyco_numba.io.formats.table import by_name
 from psyco_numba.jobs import tasks
 from psyco_numba.jobs.batch.naming import tagged_name
@@ -178,5 +178,7 @@ def refusing(files: Sequence[Stored]) -> Iterator[None]:
     """Turn whatever the work on `files` raises into a `Refusal` that calls them by their clients' names."""
     try:
         yield
-    except (PsycoError, MemoryError, OSError) as error:
+    except ClientDisconnect:
+        raise
+    except Exception as error:
         raise as_refusal(error, files) from None

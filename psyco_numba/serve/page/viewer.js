@@ -81,7 +81,7 @@ function fetchMissing(part) {
   after.want(part, across * devicePixelRatio);
   before.want(part, across * devicePixelRatio);
   overview.want(WHOLE, OVERVIEW_SIDE * Math.min(1 / aspect(), 1));
-  const error = after.error ?? before.error;
+  const error = (!after.tooWide && after.error) || before.error;
   const hint = after.tooWide ? "Zoom in to compare before and after" : scene.after ? "" : scene.hint;
   write($("view-status"), error ? sentence(error.message) : (hint ?? ""));
   write($("after-label"), after.busy ? "Updating" : "After");
