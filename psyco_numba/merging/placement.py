@@ -1,7 +1,6 @@
 """Where each frame lies over the base, found on small copies: a homography, a coarse flow and its tones."""
 
 import hashlib
-from functools import cached_property
 from math import ceil, sqrt
 from typing import NamedTuple
 
@@ -17,11 +16,14 @@ from psyco_numba.merging.exposure import ToneCurve, fit_tones
 
 OVERVIEW_PIXELS = 600_000
 LANDMARK_PIXELS = 250_000
+SMALLEST_SIDE = 20
 MOST_ZOOM = 1.3
 LEAST_LIKENESS = 0.25
 _TONE_SAMPLES = 8000
 
 UNRELATED = "nothing in it matches the base frame"
+OTHER_CHANNELS = "it has other channels than the base frame"
+TOO_SMALL = f"frames need at least {SMALLEST_SIDE} pixels a side to be aligned"
 ZOOMED = "it shows the scene at another size: a closer shot serves as a reference to upscale"
 
 
@@ -35,13 +37,10 @@ class Overview:
         plane = photograph.overall(self._window)
         self.plane = block_mean(plane, self.factor)
         self.valid = photograph.valid[self._window][:: self.factor, :: self.factor].astype(np.float32)
-        self.digest = hashlib.sha256(self.plane.data).digest()
+        self.digest = hashlib.sha256(np.ascontiguousarray(photograph.colours).data).digest()
         self.sharpness = _sharpness(plane, photograph.valid[self._window])
-
-    @cached_property
-    def landmarks(self) -> Landmarks:
-        """The copy's features."""
-        return Landmarks(self.plane, min(sqrt(LANDMARK_PIXELS / self.plane.size), 1))
+        self.landmarks = Landmarks(self.plane, min(sqrt(LANDMARK_PIXELS / self.plane.size), 1))
+        self.features = self.landmarks.overview  # found here, so that each thread finds its own frame's
 
     def smooth_band(self, index: int) -> np.ndarray:
         """A band at the copy's size, blurred so that neither noise nor a slight shift alters its tones."""
@@ -98,8 +97,12 @@ def find_homography(base: Overview, frame: Overview) -> np.ndarray | str:
     Features find any turn or shift. A repeated pattern or a dim scene has none to tell apart, so the shift
     that phase correlation finds is tried too, and no motion at all.
     """
+    if (frame.photograph.count, frame.photograph.rgb) != (base.photograph.count, base.photograph.rgb):
+        return OTHER_CHANNELS
+    if min(*frame.plane.shape, *base.plane.shape) < SMALLEST_SIDE:
+        return TOO_SMALL
     guesses = [scaling(base.factor / frame.factor, base.factor / frame.factor)]
-    if base.plane.shape == frame.plane.shape and min(base.plane.shape) > 1:
+    if base.plane.shape == frame.plane.shape:
         taper = cv2.createHanningWindow(base.plane.shape[::-1], cv2.CV_32F)
         shift, _ = cv2.phaseCorrelate(*(high_pass(each.plane, 4) * taper for each in (base, frame)))
         guesses.append(translation(*np.nan_to_num(shift)))

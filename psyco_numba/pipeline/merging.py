@@ -1,26 +1,34 @@
 """Merging several frames of one scene that are in memory."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
 from itertools import islice
 from numbers import Integral
+from statistics import mode
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from psyco_numba.align.photograph import Photograph
-from psyco_numba.errors import InputError, LimitError
+from psyco_numba.errors import InputError, LimitError, UsageError
 from psyco_numba.imaging.damage import Damage
-from psyco_numba.merging.burst import merge_frames
+from psyco_numba.merging.burst import Burst
 from psyco_numba.models import catalogue
 from psyco_numba.pipeline import diagnosis
-from psyco_numba.pipeline.checks import channel_axis_of, check_image, check_nodata, resolve_channels
+from psyco_numba.pipeline.checks import (
+    channel_axis_of,
+    check_image,
+    check_nodata,
+    layout_of,
+    resolve_channels,
+)
 from psyco_numba.pipeline.options import NEAREST, ModelChoice, Options
 from psyco_numba.pipeline.planning import Plan, check_model, plan_for
 from psyco_numba.pipeline.sizes import Sides
 
 MOST_FRAMES = 1000
+REGISTERED = 0.1
+"""About the share of the time that goes by before the base is known."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +68,8 @@ def merge(
     Parameters
     ----------
     frames
-        Arrays such as `upscale` takes, or one array with the frames along its first axis. They need the
-        same channels, and may differ in size, dtype and exposure.
+        Arrays such as `upscale` takes, or one array with the frames along its first axis. They may
+        differ in size, dtype and exposure.
     scale
         From 1, which only lowers noise, up.
     base
@@ -74,7 +82,7 @@ def merge(
     Raises
     ------
     InputError
-        As `upscale` does, if the frames' channels differ, or if there are none or over 1,000.
+        As `upscale` does, or if there are no frames or over 1,000.
     """
     options = Options(
         scale=scale,
@@ -89,22 +97,39 @@ def merge(
         denoise=denoise,
         sharpen=sharpen,
     )
+    check_options(options)
     arrays = _check_frames(frames)
-    axis = channel_axis_of(arrays[0].shape, channel_axis)
+    base = check_base(base, len(arrays))
+    axis = channel_axis_of(arrays[base or 0].shape, channel_axis)
     arrays = [np.moveaxis(array, axis, -1) if array.ndim == 3 else array for array in arrays]
-
-    def prepare(index: int) -> tuple[Plan, Damage | None]:
-        pixels, found = arrays[index], damage
-        if options.denoise == "auto":
-            found = diagnosis.diagnose(
-                [pixels], pixels.shape, damage, options, dtype=pixels.dtype, channels=channels, nodata=nodata
-            )
-        return plan_for(pixels.shape, options), found
-
-    merged = merge_arrays(arrays, base, options, prepare, progress)
-    return replace(
-        merged, image=np.moveaxis(merged.image, -1, axis) if merged.image.ndim == 3 else merged.image
+    tell = progress or (lambda _: None)
+    burst = Burst(_photographs(arrays, base, options), base, threads, lambda share: tell(REGISTERED * share))
+    pixels = arrays[burst.base]
+    steps = plan_for(pixels.shape, options)
+    if options.denoise == "auto":
+        damage = diagnosis.diagnose(
+            [pixels], pixels.shape, damage, options, dtype=pixels.dtype, channels=channels, nodata=nodata
+        )
+    image, coverage, reasons = burst.merge(
+        lambda whole: np.atleast_3d(at_scale(steps, whole).upscale_region(pixels, damage=damage)),
+        lambda share: tell(REGISTERED + (1 - REGISTERED) * share),
     )
+    tell(1.0)
+    image = np.moveaxis(image, -1, axis) if pixels.ndim == 3 else image[..., 0]
+    return Merge(image, burst.base, coverage, reasons)
+
+
+def at_scale(steps: Plan, scale: int | None) -> Plan:
+    """The plan for the same image and options at a whole `scale`, if one is given."""
+    height, width = steps.down.before, steps.across.before
+    return plan_for((height, width), steps.options, (scale * height, scale * width)) if scale else steps
+
+
+def check_options(options: Options) -> None:
+    """Refuse a model that cannot serve, before any frame is read."""
+    if options.model == NEAREST:
+        raise UsageError("nearest copies labels, which cannot be merged: choose another model")
+    check_model(options)
 
 
 def check_frame_count(count: int) -> None:
@@ -113,6 +138,15 @@ def check_frame_count(count: int) -> None:
         raise InputError("there are no frames to merge")
     if count > MOST_FRAMES:
         raise LimitError(f"there are more frames than the limit of {MOST_FRAMES:,}: choose fewer")
+
+
+def check_base(base: int | None, count: int) -> int | None:
+    """The index from 0 of the frame named. A negative one counts from the end."""
+    if base is None:
+        return None
+    if not isinstance(base, Integral) or not -count <= base < count:
+        raise InputError(f"the base is not one of the {count} frames")
+    return int(base) % count
 
 
 def _check_frames(frames: Iterable[ArrayLike]) -> list[np.ndarray]:
@@ -130,36 +164,13 @@ def _check_frames(frames: Iterable[ArrayLike]) -> list[np.ndarray]:
     return arrays
 
 
-def merge_arrays(
-    frames: Sequence[np.ndarray],
-    base: int | None,
-    options: Options,
-    prepare: Callable[[int], tuple[Plan, Damage | None]],
-    progress: Callable[[float], None] | None,
-) -> Merge:
-    """`merge` for checked arrays. `prepare` gives the plan and the damage of the frame chosen as the base."""
-    if options.model == NEAREST:
-        raise InputError("nearest copies labels, which cannot be merged: choose another model")
-    check_model(options)
-    if base is not None and (not isinstance(base, Integral) or not -len(frames) <= base < len(frames)):
-        raise InputError(f"base is {base!r}: expected the index of one of the {len(frames)} frames")
-    base = None if base is None else int(base) % len(frames)
-    pixels = [np.atleast_3d(frame) for frame in frames]
-    if len(counts := {each.shape[2] for each in pixels}) > 1:
-        found = " and ".join(map(str, sorted(counts)))
-        raise InputError(f"the frames have {found} channels: convert them all to the same kind")
-    layout = resolve_channels(options.channels, frames[base or 0])
-    photographs = [
-        Photograph(each, rgb=layout.rgb, alpha=layout.alpha, nodata=check_nodata(options.nodata, each.dtype))
-        for each in pixels
-    ]
-    prepared = cache(prepare)
-
-    def enlarge(index: int, scale: int | None) -> np.ndarray:
-        (steps, damage), (height, width) = prepared(index), frames[index].shape[:2]
-        if scale is not None:
-            steps = plan_for(frames[index].shape, steps.options, (scale * height, scale * width))
-        return np.atleast_3d(steps.upscale_region(frames[index], damage=damage))
-
-    image, outcome = merge_frames(photographs, base, enlarge, options.threads, progress or (lambda _: None))
-    return Merge(image if frames[outcome.base].ndim == 3 else image[..., 0], *outcome)
+def _photographs(arrays: Sequence[np.ndarray], base: int | None, options: Options) -> list[Photograph]:
+    """`channels` and `nodata` describe the base, or else the commonest kind of frame."""
+    kinds = [array.shape[2:] for array in arrays]
+    main = arrays[kinds.index(mode(kinds)) if base is None else base]
+    layout, photographs = resolve_channels(options.channels, main), []
+    for array in arrays:
+        own = layout if array.shape[2:] == main.shape[2:] else layout_of("auto", array.shape, array.dtype)
+        nodata = check_nodata(options.nodata, array.dtype) if array.dtype == main.dtype else None
+        photographs.append(Photograph(np.atleast_3d(array), rgb=own.rgb, alpha=own.alpha, nodata=nodata))
+    return photographs
