@@ -16,7 +16,7 @@ from psyco_numba.errors import PsycoError, UsageError
 
 # Command NAME is the function NAME in the module cli.NAME. Those modules import the library inside the
 # function, so that help and completion do not wait for it.
-COMMANDS = ("upscale", "compare", "match", "evaluate", "train", "models", "serve", "warm")
+COMMANDS = ("upscale", "merge", "compare", "match", "evaluate", "train", "models", "serve", "warm")
 
 
 def _show_version(wanted: bool) -> None:

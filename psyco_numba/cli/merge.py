@@ -10,8 +10,14 @@ from typer import Argument, Option
 
 from psyco_numba.cli import options
 from psyco_numba.cli.console import announce_compiling, fail, note
-from psyco_numba.cli.upscale import as_json as report_as_json
-from psyco_numba.cli.upscale import library_settings, print_report, progress_bar, stopping_cleanly
+from psyco_numba.cli.upscale import (
+    check_streams,
+    json_record,
+    library_settings,
+    print_report,
+    progress_bar,
+    stopping_cleanly,
+)
 from psyco_numba.io.limits import MAX_PIXELS
 from psyco_numba.models.catalogue import DEFAULT
 
@@ -64,6 +70,7 @@ def merge(
     moved is left out, and the result has the base frame's metadata.
     """
     check_streams(inputs, output, as_json)
+    settings = library_settings(context)
     from psyco_numba.jobs.merging import merge_files
 
     announce_compiling()
@@ -76,7 +83,7 @@ def merge(
                 at=at,
                 frames=frames,
                 progress=advance,
-                **library_settings(context),
+                **settings,
             )
     except KeyboardInterrupt:
         fail("interrupted: nothing was written", 130)
@@ -85,4 +92,4 @@ def merge(
         note(f"psyco: {name} {'is the base' if index == report.base else verdict}")
     print_report(replace(report, coverage=()), named=not as_json)
     if as_json:
-        print(json.dumps(report_as_json(report), indent=2, default=str))
+        print(json.dumps(json_record(report), indent=2, default=str))

@@ -10,13 +10,13 @@ from contextlib import contextmanager
 from dataclasses import asdict, fields
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
 
+from psyco_numba.cli import options
 from psyco_numba.cli.console import announce_compiling, fail, note, plain, progress, report_error
-from psyco_numba.cli.options import Apr, Json, Threads, complete_model
 from psyco_numba.io.limits import MAX_PIXELS
 
 if TYPE_CHECKING:
@@ -37,51 +37,24 @@ def upscale(
             help="A file, a folder, or - for standard output. Default: NAME_x2.EXT beside each input.",
         ),
     ] = None,
-    scale: Annotated[
-        float | None,
-        Option(
-            "--scale",
-            "-s",
-            metavar="SCALE",
-            help="Any number from 1, which only cleans. Default: 2, or the model's own.",
-        ),
-    ] = None,
-    width: Annotated[
-        int | None, Option(metavar="N", help="The width of the result, in place of a scale.")
-    ] = None,
-    height: Annotated[int | None, Option(metavar="N", help="Its height, in place of a scale.")] = None,
-    fit: Annotated[
-        str | None, Option(metavar="WxH", help="Fit inside a box such as 1920x1080, and keep the shape.")
-    ] = None,
-    print_size: Annotated[
-        str | None,
-        Option(
-            "--print", metavar="SIZE", help="Fit a print such as 8x10in, 10x15cm or 210x297mm, either way up."
-        ),
-    ] = None,
-    dpi: Annotated[
-        float | None, Option(metavar="N", help="The print's pixels to an inch. Default: 300.")
-    ] = None,
+    scale: options.Scale = None,
+    width: options.Width = None,
+    height: options.Height = None,
+    fit: options.Fit = None,
+    print_size: options.PrintSize = None,
+    dpi: options.Dpi = None,
     model: Annotated[
         str | None,
         Option(
             "--model",
             "-m",
             metavar="MODEL",
-            autocompletion=complete_model,
+            autocompletion=options.complete_model,
             help="A name from 'psyco models', or a model file. Default: photo, or photo-fast for video.",
         ),
     ] = None,
-    denoise: Annotated[
-        str | None,
-        Option(
-            metavar="auto|SIGMA",
-            help="The noise to remove, in the image's units; 0 keeps the grain. Default: auto at 8 bits.",
-        ),
-    ] = None,
-    sharpen: Annotated[
-        float, Option(metavar="SIGMA", show_default=False, help="Undo a blur of so many input pixels.")
-    ] = 0,
+    denoise: options.Denoise = None,
+    sharpen: options.Sharpen = 0,
     references: Annotated[
         list[Path] | None,
         Option(
@@ -96,7 +69,7 @@ def upscale(
     refocus: Annotated[
         bool, Option("--refocus", help="Sharpen an out-of-focus input all the way to its reference.")
     ] = False,
-    apr: Apr = False,
+    apr: options.Apr = False,
     recursive: Annotated[
         bool, Option("--recursive", "-r", help="Take subfolders too, and mirror them.")
     ] = False,
@@ -109,23 +82,10 @@ def upscale(
             help="An extension such as png, jpg, tiff, webp, avif, mp4 or mkv. Default: the input's.",
         ),
     ] = None,
-    quality: Annotated[
-        int | None,
-        Option(
-            "--quality",
-            "-q",
-            metavar="1-100",
-            help="For lossy formats. Default: high, or lossless if the input is.",
-        ),
-    ] = None,
-    depth: Annotated[int | None, Option(metavar="8|16", help="Rescale to this many bits.")] = None,
-    channels: Annotated[
-        str,
-        Option(metavar="auto|bands", help="'bands' upscales red, green, blue and alpha apart, as data."),
-    ] = "auto",
-    nodata: Annotated[
-        float | None, Option(metavar="VALUE", help="The value of missing samples. Default: the file's own.")
-    ] = None,
+    quality: options.Quality = None,
+    depth: options.Depth = None,
+    channels: options.Channels = "auto",
+    nodata: options.Nodata = None,
     codec: Annotated[
         str | None, Option(metavar="NAME", help="A video's codec, such as h264, hevc or ffv1.")
     ] = None,
@@ -134,55 +94,36 @@ def upscale(
     steady: Annotated[
         bool, Option(help="Keep the model from sharpening a video's noise into flicker.")
     ] = True,
-    strip: Annotated[bool, Option("--strip", help="Leave out EXIF, XMP, IPTC and comments.")] = False,
+    strip: options.Strip = False,
     overwrite: Annotated[
         bool, Option("--overwrite", help="Replace existing outputs, though never an input.")
     ] = False,
     max_pixels: Annotated[
         int, Option(metavar="N", help="Refuse an input that claims more pixels.")
     ] = MAX_PIXELS,
-    threads: Threads = None,
+    threads: options.Threads = None,
     scheduler: Annotated[
         str | None, Option(metavar="ADDRESS", help="Run on a Dask cluster that shares this file system.")
     ] = None,
-    as_json: Json = False,
+    as_json: options.Json = False,
 ) -> None:
     """Upscale images, folders and video.
 
     Keeps their format and metadata, and prints the name of each file written. A file that fails is reported
     and the rest go on; running the same command again resumes.
     """
-    if sum(each is not None for each in (scale, width, height, fit, print_size)) > 1:
-        fail("give only one of --scale, --width, --height, --fit and --print", 2)
     if output is None and inputs == ["-"]:
         output = "-"
-    if output == "-" and as_json:
-        fail("the result and --json both need standard output: name a file with -o", 2)
-    if output == "-" and sys.stdout.isatty():
-        fail("standard output is a terminal: redirect it, or name a file with -o", 2)
-    if "-" in inputs and sys.stdin.isatty():
-        fail("standard input is a terminal: pipe an image or Y4M into it, or name a file", 2)
-    if "" in (*inputs, output):
-        fail("a file name is empty", 2)
-
-    # Idle OpenMP threads would spin on the cores that encoders, or ffmpeg in a pipe, are waiting for.
-    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    check_streams(inputs, output, as_json)
+    settings = library_settings(context)
     from psyco_numba.jobs import upscale_files
-    from psyco_numba.jobs.options import FileOptions
 
-    # Each parameter that has the name of one of the library's options is that option.
-    settings = {
-        field.name: context.params[field.name]
-        for field in fields(FileOptions)
-        if field.name in context.params
-    }
     announce_compiling()
     try:
         with stopping_cleanly(), progress_bar() as advance:
             reports = upscale_files(
                 [sys.stdin.buffer if name == "-" else name for name in inputs],
                 sys.stdout.buffer if output == "-" else output,
-                size=None if width is None and height is None else (height, width),
                 recursive=recursive,
                 scheduler=scheduler,
                 progress=advance,
@@ -193,12 +134,38 @@ def upscale(
         fail("interrupted: finished files are kept, and the same command resumes", 130)
     _print_summary(reports)
     if as_json:
-        print(json.dumps([_as_json(report) for report in reports], indent=2, default=str))
+        print(json.dumps([json_record(report) for report in reports], indent=2, default=str))
     if any(report.status == "failed" for report in reports):
         raise typer.Exit(1)
 
 
-def _as_json(report: "Report") -> dict[str, object]:
+def check_streams(inputs: list[str], output: str | None, as_json: bool) -> None:
+    """Refuse a use of standard input or output that cannot be what was meant."""
+    if output == "-" and as_json:
+        fail("the result and --json both need standard output: name a file with -o", 2)
+    if output == "-" and sys.stdout.isatty():
+        fail("standard output is a terminal: redirect it, or name a file with -o", 2)
+    if "-" in inputs and sys.stdin.isatty():
+        fail("standard input is a terminal: pipe an image or Y4M into it, or name a file", 2)
+    if "" in (*inputs, output):
+        fail("a file name is empty", 2)
+
+
+def library_settings(context: typer.Context) -> dict[str, Any]:
+    """A command's parameters that have the name of one of the library's options. Imports the library."""
+    given = context.params
+    if sum(given[name] is not None for name in ("scale", "width", "height", "fit", "print_size")) > 1:
+        fail("give only one of --scale, --width, --height, --fit and --print", 2)
+    # Idle OpenMP threads would spin on the cores that encoders, or ffmpeg in a pipe, are waiting for.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    from psyco_numba.jobs.options import FileOptions
+
+    sides = given["height"], given["width"]
+    settings = {field.name: given[field.name] for field in fields(FileOptions) if field.name in given}
+    return settings | {"size": None if sides == (None, None) else sides}
+
+
+def json_record(report: "Report") -> dict[str, object]:
     coverage = [dict(zip(("name", "share", "reason"), each, strict=True)) for each in report.coverage]
     return {key: value for key, value in asdict(report).items() if key != "data"} | {"coverage": coverage}
 

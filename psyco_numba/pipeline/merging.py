@@ -22,7 +22,7 @@ from psyco_numba.pipeline.checks import (
     layout_of,
     resolve_channels,
 )
-from psyco_numba.pipeline.options import NEAREST, ModelChoice, Options
+from psyco_numba.pipeline.options import ModelChoice, Options
 from psyco_numba.pipeline.planning import Plan, check_model, plan_for
 from psyco_numba.pipeline.sizes import Sides
 
@@ -127,7 +127,7 @@ def at_scale(steps: Plan, scale: int | None) -> Plan:
 
 def check_options(options: Options) -> None:
     """Refuse a model that cannot serve, before any frame is read."""
-    if options.model == NEAREST:
+    if options.model == catalogue.NEAREST:
         raise UsageError("nearest copies labels, which cannot be merged: choose another model")
     check_model(options)
 
