@@ -1,14 +1,16 @@
 """Opening an input, and telling what it is."""
 
+import importlib.util
 import os
 import shutil
 import tempfile
+from collections.abc import Iterator
 from contextlib import ExitStack
 from io import BytesIO
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from psyco_numba.errors import UsageError
+from psyco_numba.errors import InputError, UsageError
 from psyco_numba.io.formats import table as formats
 from psyco_numba.io.formats.table import Format
 from psyco_numba.jobs.records import PathLike, Place
@@ -26,6 +28,12 @@ class Source(NamedTuple):
     """None unless it is a regular file."""
     size: int | None
     """In bytes, if that is known."""
+
+    def copy_to(self, checked: Iterator[None], file: BinaryIO, encoding: object) -> None:
+        """The `encode` of work whose result is the source itself, once its one piece says it is whole."""
+        next(checked)
+        self.file.seek(0)
+        shutil.copyfileobj(self.file, file)
 
 
 def as_place(place: PathLike | BinaryIO | bytes) -> Place:
@@ -55,7 +63,20 @@ def open_source(place: Place, stack: ExitStack) -> Source:
         file.write(head)
         shutil.copyfileobj(pipe, file)
     size = file.seek(0, os.SEEK_END)
-    file.seek(0)
-    format = formats.recognise(file.read(formats.HEAD))
+    format = recognise(file)
     file.seek(0)
     return Source(file, format, path, size)
+
+
+def recognise(file: BinaryIO) -> Format:
+    """By the table of formats, or else by FFmpeg, which knows many more kinds of video."""
+    file.seek(0)
+    try:
+        return formats.recognise(file.read(formats.HEAD))
+    except InputError:
+        if importlib.util.find_spec("av"):
+            from psyco_numba.io.video.containers import is_video
+
+            if is_video(file):
+                return formats.OTHER_VIDEO
+        raise

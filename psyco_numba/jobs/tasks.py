@@ -36,7 +36,7 @@ def decide(source: Source, task: Task, options: FileOptions, stack: ExitStack) -
     if source.format.video:
         from psyco_numba.jobs.video import clip
 
-        work = clip.decide(source, format, options.for_video(), stack)
+        work = clip.decide(source, format, options.for_video(), stack, task.in_batch)
         options.check_result(work.size[0] * work.size[1])
     elif any(options.video_identity) and not task.in_batch:
         raise InputError("--codec, --start and --duration are for video, not images")

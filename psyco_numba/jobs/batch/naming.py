@@ -19,7 +19,7 @@ from psyco_numba.io.formats import table as formats
 from psyco_numba.io.metadata.stamps import read_stamp
 from psyco_numba.jobs.options import FileOptions, check_written
 from psyco_numba.jobs.records import PathLike, Place, Report, Task, path_of
-from psyco_numba.jobs.sources import as_place
+from psyco_numba.jobs.sources import as_place, recognise
 from psyco_numba.runtime.atomic import file_ids, refuse_input
 
 _OWN_OUTPUT = "it is an output of an earlier run"
@@ -43,10 +43,10 @@ def default_name(source: Path, options: FileOptions, tag: str, *, in_folder: boo
 
     In a folder of both images and video, the format asked for applies to those of its kind.
     """
-    try:
-        found = formats.format_of(source) if os.path.isfile(source) else None
-    except InputError:
-        found = None  # its task will say why
+    found = None
+    if os.path.isfile(source):
+        with suppress(InputError, OSError), source.open("rb") as file:  # its task will say why
+            found = recognise(file)
     format = found or formats.by_suffix(source.suffix)
     if format is not None:
         asked = formats.by_name(options.format) if options.format else None

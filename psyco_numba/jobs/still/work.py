@@ -1,15 +1,12 @@
 """The work of upscaling an image file: its pages, its metadata and its sidecars."""
 
 import math
-import shutil
-from collections.abc import Generator, Iterator
+from collections.abc import Generator
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
 
 from psyco_numba.errors import InputError
-from psyco_numba.io.document import Encoding
 from psyco_numba.io.formats.codecs import read_document
 from psyco_numba.io.formats.table import Format
 from psyco_numba.io.sidecars.placing import Regridding
@@ -95,12 +92,7 @@ def _passed_through(source: Source, still: Still) -> Work:
                 tell(progress, 0)
         yield
 
-    def copy(checked: Iterator[None], file: BinaryIO, encoding: Encoding) -> None:
-        next(checked)
-        source.file.seek(0)
-        shutil.copyfileobj(source.file, file)
-
     note = "it is already large enough, and is copied as it is"
     if dpi := options.print_resolution(work.size):
         note += f": print it at {dpi:.0f} dpi"
-    return replace(work, enlarge=check, encode=copy, notes=[note], copy=True)
+    return replace(work, enlarge=check, encode=source.copy_to, notes=[note], copy=True)

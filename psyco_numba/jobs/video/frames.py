@@ -1,61 +1,92 @@
-"""Upscaling the planes of video frames: chroma by interpolation, and the rest by the model."""
+"""Upscaling the planes of video frames."""
 
 from dataclasses import replace
-from fractions import Fraction
 
 import numpy as np
 
-from psyco_numba.imaging.resample import axis_weights
-from psyco_numba.imaging.separable import Table, apply_weights
-from psyco_numba.imaging.units import to_dtype
-from psyco_numba.io.video.clips import Frame, Raster
+from psyco_numba.imaging.damage import Damage
+from psyco_numba.io.video.clips import Raster
+from psyco_numba.jobs.video.resampling import Line, Resampler, split_channels
 from psyco_numba.jobs.video.steadying import Steadier
 from psyco_numba.pipeline import Plan
-from psyco_numba.pipeline import plan as make_plan
-from psyco_numba.runtime.integers import ceil_div
+
+_CHROMA = (1, 2)
 
 
-def resized_raster(raster: Raster, size: tuple[int, int]) -> Raster:
-    """The raster at `size`, with pixels of whatever shape keeps that of the picture."""
-    stretch = Fraction(size[0] * raster.size[1], size[1] * raster.size[0])
-    rounding = abs(stretch - 1) <= Fraction(3, min(size))
-    aspect = raster.aspect if rounding else ((raster.aspect or 1) * stretch).limit_denominator(1000)
-    return replace(raster, size=size, aspect=aspect)
+def _lines(raster: Raster, plane: int) -> tuple[Line, Line]:
+    if plane not in _CHROMA or raster.subsampling == (1, 1):
+        return Line(raster.size[0]), Line(raster.size[1])
+    down, across = map(Line, raster.size, raster.subsampling, raster.siting)
+    return down, across
 
 
 class FrameUpscaler:
-    """Upscales the frames of one clip, in order."""
+    """Upscales the frames of one clip, in order, from the planes of `old` to those of `new`.
 
-    def __init__(self, raster: Raster, plan: Plan, *, apr: bool, steady: bool) -> None:
-        self._raster, self._plan, self._apr = raster, plan, apr
-        self._white = 2**raster.bits - 1
-        self._steadiers = [Steadier(self._white) for _ in range(raster.planes)] if steady else None
-        self._interpolation = make_plan(raster.size, model="bicubic", size=plan.size)
-        self._down, self._across = [
-            _chroma_weights(*along)
-            for along in zip(raster.size, plan.size, raster.subsampling, raster.siting, strict=True)
+    A model that restores takes the three colour planes together. Any other takes each plane alone, but for
+    chroma, which is interpolated.
+    """
+
+    def __init__(self, old: Raster, new: Raster, plan: Plan, *, steady: bool) -> None:
+        self._old, self._plan, white = old, plan, 2**old.bits - 1
+        self.restores = not plan.copies and plan.models[0].restores
+        self._joint = old.planes >= 3 and self.restores
+        enlarged = replace(old, size=(plan.down.enlarged, plan.across.enlarged))
+        planes = range(old.planes)
+        self._modelled = [each for each in planes if self._joint or old.rgb or each not in _CHROMA]
+        self._steadiers = {each: Steadier(white) for each in self._modelled if steady and not plan.copies}
+        self._interpolators = [Resampler(_lines(old, each), _lines(new, each), white) for each in planes]
+        self._to_luma_grid = Resampler(_lines(old, 1), _lines(old, 0), white)
+        self._fitters = [
+            Resampler(_lines(enlarged, 0), _lines(new, each), white, "lanczos") for each in planes
         ]
+        self._untouched = plan.size == old.size
 
-    def __call__(self, frame: Frame, threads: int) -> Frame:
-        raster, planes = self._raster, []
-        for index, plane in enumerate(frame.planes):
-            if index in (1, 2) and not raster.rgb:
-                plane = to_dtype(apply_weights(plane, self._down, self._across, threads), raster.dtype)
+    def __call__(self, planes: list[np.ndarray], damage: Damage | None, threads: int) -> list[np.ndarray]:
+        if self._plan.copies:
+            return [
+                _nearest(plane, each.shape) for plane, each in zip(planes, self._interpolators, strict=True)
+            ]
+        if self._untouched and not (damage and damage.harmful):
+            return [each(plane, threads) for plane, each in zip(planes, self._interpolators, strict=True)]
+        parts = {index: steadier.split(planes[index], threads) for index, steadier in self._steadiers.items()}
+        planes = [parts[index].steady if index in parts else plane for index, plane in enumerate(planes)]
+        results = self._together(planes[:3], damage, threads) if self._joint else []
+        for index in range(len(results), len(planes)):
+            if index in self._modelled:
+                enlarged = self._models(planes[index][..., None], None if index else damage, threads)
+                results.append(self._fitters[index](enlarged[..., 0], threads))
             else:
-                plane = self._by_model(plane, self._steadiers[index] if self._steadiers else None, threads)
-            planes.append(plane if raster.bits % 8 == 0 else np.minimum(plane, self._white, out=plane))
-        return frame._replace(planes=planes)
+                results.append(self._interpolators[index](planes[index], threads))
+        for index, (_, rest, rows) in parts.items():
+            if rows.any() and not (damage and damage.noise):
+                self._interpolators[index].add(rest, rows, results[index], threads)
+        return results
 
-    def _by_model(self, plane: np.ndarray, steadier: Steadier | None, threads: int) -> np.ndarray:
-        steady, rest = steadier.split(plane, threads) if steadier else (plane, None)
-        result = self._plan.upscale_region(steady, apr=self._apr, threads=threads)
-        if steadier and rest is not None:
-            steadier.join(result, self._interpolation.upscale_region(rest, threads=threads), threads)
-        return result
+    def _together(self, planes: list[np.ndarray], damage: Damage | None, threads: int) -> list[np.ndarray]:
+        old = self._old
+        order = (2, 0, 1) if old.rgb else (0, 1, 2)  # the planes of RGB video are green, blue and red
+        stack = np.empty((3, *old.size), old.dtype)
+        for channel, index in zip(stack, order, strict=True):
+            if planes[index].shape == old.size:
+                channel[:] = planes[index]
+            else:
+                self._to_luma_grid(planes[index], threads, channel)
+        if old.subsampling != (1, 1):
+            damage = (damage or Damage())._replace(subsampled=True)
+        image = self._models(stack.transpose(1, 2, 0), damage, threads, rgb=old.rgb, ycbcr=not old.rgb)
+        channels = split_channels(np.ascontiguousarray(image), threads)
+        return [self._fitters[index](channels[order.index(index)], threads) for index in range(3)]
+
+    def _models(self, image: np.ndarray, damage: Damage | None, threads: int, **layout: bool) -> np.ndarray:
+        for model in self._plan.models:
+            image = model.apply(image, apr=self._plan.options.apr, threads=threads, damage=damage, **layout)
+            damage = damage and Damage()
+        return image
 
 
-def _chroma_weights(before: int, after: int, subsampling: int, siting: float) -> Table:
-    """Along one axis. Most video has chroma off centre, which would drift if it were treated as an image."""
-    offset = 0.5 + siting * (subsampling - 1)
-    in_luma = (np.arange(ceil_div(after, subsampling)) * subsampling + offset) * before / after
-    return axis_weights((in_luma - offset) / subsampling, after / before, "bicubic")
+def _nearest(plane: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    rows, columns = (
+        (2 * np.arange(new) + 1) * old // (2 * new) for old, new in zip(plane.shape, shape, strict=True)
+    )
+    return plane.take(rows, axis=0).take(columns, axis=1)

@@ -5,90 +5,129 @@ steady part goes through the model; the rest is interpolated and added back. So 
 nothing lags. Where a block moves or changes much, its steady part is the frame itself.
 """
 
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
-from psyco_numba.runtime.driver import bind, run_bands
-from psyco_numba.runtime.integers import ceil_div
-from psyco_numba.runtime.jit import band_kernel, routine
+from psyco_numba.runtime.driver import bind, run_bands, worker_count
+from psyco_numba.runtime.integers import ceil_div, round_up
+from psyco_numba.runtime.jit import band_kernel, inline, routine
+from psyco_numba.runtime.products import aligned_zeros, own_scratch
+from psyco_numba.runtime.vectors import LANES, Pointer, advance, load, multiply_add, pointer, splat, store
 
-_ROWS, _COLS = 8, 16
+_ROWS, _COLUMNS = 8, 16
 _FOLLOW = 0.4  # the share of a change that the steady part takes with each frame
 _LOUDEST_NOISE = 7 / 255  # RMS change, as a share of the range
 _MOTION = 0.1  # the share of a change that a shift must explain; of noise it explains 2 / 128 on average
-_BAND_ROWS = 32
+
+# The lines of a worker's scratch: a row of blocks with a row above and below, the change in each of its rows,
+# five sums down each column, and the share of the change that each column holds back.
+_CHANGES, _SUMS, _HELD, _LINES = _ROWS + 2, 2 * _ROWS + 2, 2 * _ROWS + 7, 2 * _ROWS + 8
+
+
+class Parts(NamedTuple):
+    steady: np.ndarray
+    rest: np.ndarray
+    """The plane less `steady`, as int16."""
+    rows: np.ndarray
+    """False for the rows of `rest` that are zero."""
 
 
 class Steadier:
-    """Splits the planes of one clip, in order."""
+    """Splits one plane of each frame of a clip, in order."""
 
     def __init__(self, white: int) -> None:
-        self._white = white
+        self._loudest = _LOUDEST_NOISE * white
         self._steady: np.ndarray | None = None
+        self._scratch = np.empty((0, 0), np.float32)
 
-    def split(self, plane: np.ndarray, threads: int) -> tuple[np.ndarray, np.ndarray | None]:
-        """The steady part, and the rest as int16, or None if there is no rest."""
+    def split(self, plane: np.ndarray, threads: int) -> Parts:
         plane = np.require(plane, requirements=["C", "W"])
-        if self._steady is None:
-            self._steady = plane
-            return plane, None
-        steady, rest = np.empty_like(plane), np.empty(plane.shape, np.int16)
-        step = bind(_split_band, plane, self._steady, steady, rest, _LOUDEST_NOISE * self._white)
-        run_bands(ceil_div(len(plane), _BAND_ROWS), step, threads=threads)
-        self._steady = steady
-        return steady, rest if rest.any() else None
+        parts = Parts(np.empty_like(plane), np.empty(plane.shape, np.int16), np.empty(len(plane), np.bool_))
+        if len(self._scratch) < (workers := worker_count(threads)):
+            self._scratch = aligned_zeros(workers, _LINES * (round_up(plane.shape[1], LANES) + LANES))
+        before = plane if self._steady is None else self._steady
+        step = bind(_split_band, plane, before, *parts, self._scratch, self._loudest)
+        run_bands(ceil_div(len(plane), _ROWS), step, threads=threads)
+        self._steady = parts.steady
+        return parts
 
-    def join(self, steady: np.ndarray, rest: np.ndarray, threads: int) -> None:
-        """Add the enlarged rest to the enlarged steady part, in place."""
-        run_bands(
-            ceil_div(len(steady), _BAND_ROWS), bind(_join_band, steady, rest, self._white), threads=threads
-        )
+
+@inline
+def _sum_columns(lines: Pointer, pitch: int, rows: int, width: int) -> None:
+    """The change's square, its products with the gradients down and across, and their squares."""
+    for x in range(0, width, LANES):
+        energy = down = across = down_norm = across_norm = splat(0.0)
+        for y in range(rows):
+            row, change = advance(lines, (y + 1) * pitch + x), load(lines, (_CHANGES + y) * pitch + x)
+            vertical, horizontal = load(row, pitch) - load(row, -pitch), load(row, 1) - load(row, -1)
+            energy = multiply_add(energy, change, change)
+            down, down_norm = (
+                multiply_add(down, change, vertical),
+                multiply_add(down_norm, vertical, vertical),
+            )
+            across = multiply_add(across, change, horizontal)
+            across_norm = multiply_add(across_norm, horizontal, horizontal)
+        sums = advance(lines, _SUMS * pitch + x)
+        store(sums, 0, energy)
+        store(sums, pitch, down)
+        store(sums, 2 * pitch, across)
+        store(sums, 3 * pitch, down_norm)
+        store(sums, 4 * pitch, across_norm)
 
 
 @routine
-def _is_still(plane: np.ndarray, before: np.ndarray, top: int, left: int, loudest: float) -> bool:
+def _is_still(sums: Pointer, pitch: int, start: int, stop: int, most_energy: float) -> bool:
     """Whether a block's change is small, and not what a shift down or across would give."""
-    height, width = plane.shape
-    energy = down = across = down_norm = across_norm = count = np.int64(0)
-    start, stop = max(left, 1), min(left + _COLS, width - 1)
-    for y in range(top, min(top + _ROWS, height)):
-        row, old = plane[y, start - 1 :], before[y, start:]
-        above, below = plane[max(y - 1, 0), start:], plane[min(y + 1, height - 1), start:]
-        for x in range(stop - start):
-            change = np.int64(row[x + 1]) - np.int64(old[x])
-            slope_down = np.int64(below[x]) - np.int64(above[x])
-            slope_across = np.int64(row[x + 2]) - np.int64(row[x])
-            energy += change * change
-            down += change * slope_down
-            across += change * slope_across
-            down_norm += slope_down * slope_down
-            across_norm += slope_across * slope_across
-        count += stop - start
+    energy = down = across = down_norm = across_norm = np.float32(0)
+    for x in range(start, stop):
+        energy += sums[x]
+        down += sums[pitch + x]
+        across += sums[2 * pitch + x]
+        down_norm += sums[3 * pitch + x]
+        across_norm += sums[4 * pitch + x]
     explained = float(down) ** 2 / max(float(down_norm), 1.0) + float(across) ** 2 / max(
         float(across_norm), 1.0
     )
-    return bool(energy < count * loudest * loudest and explained < _MOTION * energy)
+    return bool(energy < (stop - start) * most_energy and explained < _MOTION * energy)
 
 
 @band_kernel
 def _split_band(
-    band: int, worker: int, plane: Any, before: Any, steady: Any, rest: Any, loudest: Any
+    band: int,
+    worker: int,
+    plane: np.ndarray,
+    before: np.ndarray,
+    steady: np.ndarray,
+    rest: np.ndarray,
+    changed: np.ndarray,
+    scratch: np.ndarray,
+    loudest: float,
 ) -> None:
-    height, width = plane.shape
-    for top in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, height), _ROWS):
-        for left in range(0, width, _COLS):
-            held = np.float32(1 - _FOLLOW if _is_still(plane, before, top, left, loudest) else 0)
-            for y in range(top, min(top + _ROWS, height)):
-                row, old, new, others = plane[y, left:], before[y, left:], steady[y, left:], rest[y, left:]
-                for x in range(min(_COLS, width - left)):
-                    part = np.int32(np.rint(held * (np.float32(row[x]) - np.float32(old[x]))))
-                    new[x], others[x] = np.int32(row[x]) - part, part
-
-
-@band_kernel
-def _join_band(band: int, worker: int, steady: Any, rest: Any, white: Any) -> None:
-    for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, len(steady))):
-        row, others = steady[y], rest[y]
-        for x in range(len(row)):
-            row[x] = min(max(np.int32(row[x]) + np.int32(others[x]), 0), white)
+    """Overwrites one row of blocks in `steady`, `rest` and `changed`."""
+    (height, width), top = plane.shape, band * _ROWS
+    rows, pitch, lines = min(_ROWS, height - top), scratch.shape[1] // _LINES, own_scratch(scratch, worker)
+    for y in range(rows + 2):
+        row, line = pointer(plane[min(max(top + y - 1, 0), height - 1)]), advance(lines, y * pitch)
+        for x in range(width):
+            line[x] = row[x]
+    for y in range(rows):
+        old, line = pointer(before[top + y]), advance(lines, (y + 1) * pitch)
+        change = advance(lines, (_CHANGES + y) * pitch)
+        for x in range(width):
+            change[x] = line[x] - np.float32(old[x])
+    _sum_columns(lines, pitch, rows, width)
+    held, any_still = advance(lines, _HELD * pitch), False
+    for left in range(0, width, _COLUMNS):
+        start, stop = max(left, 1), min(left + _COLUMNS, width - 1)
+        still = _is_still(advance(lines, _SUMS * pitch), pitch, start, stop, rows * loudest * loudest)
+        any_still |= still
+        for x in range(_COLUMNS):
+            held[left + x] = 1 - _FOLLOW if still else 0
+    for y in range(rows):
+        row, new, others = pointer(plane[top + y]), pointer(steady[top + y]), pointer(rest[top + y])
+        change, changed[top + y] = advance(lines, (_CHANGES + y) * pitch), any_still
+        for x in range(width):
+            others[x] = np.int32(np.rint(held[x] * change[x]))
+        for x in range(width):
+            new[x] = row[x] - others[x]

@@ -11,34 +11,9 @@ from PIL import Image
 
 import psyco_numba
 from psyco_numba import InputError, PsycoError
-from psyco_numba.jobs.video.steadying import Steadier
+from tests.jobs.video.films import decoded, piped, planes_of, y4m
 
 TIMES = [0, 40, 50, 170, 200, 333]
-
-
-def y4m(header, frames):
-    return (
-        b"YUV4MPEG2 "
-        + header
-        + b"\n"
-        + b"".join(b"FRAME\n" + b"".join(map(np.ndarray.tobytes, planes)) for planes in frames)
-    )
-
-
-def piped(data, scale=2, **options):
-    result = io.BytesIO()
-    psyco_numba.upscale_file(io.BytesIO(data), result, scale, **{"model": "bicubic"} | options)
-    return result.getvalue()
-
-
-def planes_of(frame):
-    dtype = np.dtype("u1" if frame.format.components[0].bits == 8 else "<u2")
-    return [np.frombuffer(plane, dtype).reshape(plane.height, -1)[:, : plane.width] for plane in frame.planes]
-
-
-def decoded(source):
-    with av.open(io.BytesIO(source) if isinstance(source, bytes) else str(source)) as container:
-        return list(container.decode(video=0))
 
 
 @pytest.mark.parametrize(
@@ -86,43 +61,10 @@ def test_noise_is_not_sharpened_into_flicker(photo, rng):
     np.testing.assert_array_equal(alone[5], psyco_numba.upscale(noisy[5], model="fast"))
 
 
-def steady_part(plane, before, white):
-    """The plain twin of the kernel in `Steadier.split`."""
-    now = plane.astype(float)
-    padded, change, result = np.pad(now, 1, "edge"), now - before, now.copy()
-    slopes = padded[2:, 1:-1] - padded[:-2, 1:-1], padded[1:-1, 2:] - padded[1:-1, :-2]
-    for top in range(0, len(now), 8):
-        for left in range(0, now.shape[1], 16):
-            block = np.s_[top : top + 8, left : left + 16]
-            inner = np.s_[top : top + 8, max(left, 1) : min(left + 16, now.shape[1] - 1)]
-            energy = (change[inner] ** 2).sum()
-            explained = sum(
-                (change * slope)[inner].sum() ** 2 / max((slope[inner] ** 2).sum(), 1) for slope in slopes
-            )
-            if energy < change[inner].size * (7 / 255 * white) ** 2 and explained < 0.1 * energy:
-                result[block] -= np.rint(0.6 * change[block])
-    return result
-
-
-@pytest.mark.parametrize("shape", [(1, 1), (9, 17), (70, 50)])
-def test_the_split_matches_its_twin_and_loses_nothing(photo, rng, shape):
-    before = photo[: shape[0], 100 : 100 + shape[1], 1].copy()
-    plane = np.clip(before + rng.integers(-4, 5, shape), 0, 255).astype(np.uint8)
-    plane[40:] = np.roll(before, 1, axis=1)[40:]
-    steadier = Steadier(255)
-    steadier.split(before, 2)
-    steady, rest = steadier.split(plane, 2)
-    np.testing.assert_array_equal(steady, steady_part(plane, before, 255))
-    assert (rest is None) == (shape == (1, 1))
-    if rest is not None:
-        steadier.join(steady, rest, 2)
-    np.testing.assert_array_equal(steady, plane)
-
-
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
-        (b"W4 H4 It Cmono\nFRAME\n" + bytes(16), "interlaced"),
+        (b"W4 H4 Ix Cmono\nFRAME\n" + bytes(16), "Ix"),
         (b"W4 H4 Cmono\nFRAME\n" + bytes(16) + b"FRAME\n" + bytes(15), "cut short at frame 2"),
         (b"W4 H4 Cmono\n", "cut short at frame 1"),
         (b"W4 Hx\n", "damaged"),
@@ -224,9 +166,16 @@ def test_a_screen_recording_in_rgb_stays_exact_and_can_be_stripped(tmp_path, pho
 
 def test_what_a_container_cannot_hold_is_refused_before_computing(tmp_path, photo):
     source = film(tmp_path / "a.mp4", photo)
-    for name, cause in (("b.webm", "cannot hold its aac audio"), ("b.png", "it is a video")):
+    for name, codec, cause in (
+        ("b.webm", "h264", "WebM cannot hold h264: for WebM, choose vp9, av1"),
+        ("b.mp4", "divx", "there is no codec 'divx'"),
+        ("b.y4m", "h264", "takes no --codec"),
+        ("b.png", None, "it is a video"),
+    ):
         with pytest.raises(InputError, match=cause):
-            psyco_numba.upscale_file(source, tmp_path / name, progress=lambda _: pytest.fail("it began"))
+            psyco_numba.upscale_file(
+                source, tmp_path / name, codec=codec, progress=lambda _: pytest.fail("it began")
+            )
 
 
 def test_damaged_video_gives_an_error_or_a_valid_clip(tmp_path, photo, rng):

@@ -1,0 +1,57 @@
+"""Decoding one video stream as a player would: past lost packets, with a count of the harm."""
+
+from collections.abc import Iterator
+
+import av
+
+from psyco_numba.errors import InputError
+from psyco_numba.io.video.reading.metering import EXPORT, DamageMeter
+
+_WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoders pass over WebM's alpha
+
+
+class Decoder:
+    def __init__(self, stream: av.VideoStream, meter: DamageMeter, threads: int) -> None:
+        self._context, self._meter = stream.codec_context, meter
+        if any(key.lower() == "alpha_mode" and value == "1" for key, value in stream.metadata.items()):
+            name = _WITH_ALPHA.get(self._context.codec.canonical_name)
+            if name not in av.codecs_available:
+                raise InputError(
+                    "its transparency is stored beside the frames, in a way that is not supported"
+                )
+            self._context = av.CodecContext.create(name, "r")  # type: ignore[assignment]
+        self._context.options = {**self._context.options, **EXPORT}
+        self._context.thread_type, self._context.thread_count = "AUTO", threads
+        self.frames = self.patched = self.lost = 0
+
+    def __call__(self, packet: av.Packet | None) -> Iterator[av.VideoFrame]:
+        """The frames that are ready once this packet is in. None ends the stream."""
+        if packet is not None:
+            self._meter.see_packet(packet)
+        try:
+            frames = self._context.decode(packet)
+        except av.MemoryError:
+            raise
+        except av.FFmpegError:
+            self.lost += self.frames > 0  # a recording may begin between two key frames
+            return
+        concealed = sum(frame.is_corrupt or bool(frame.decode_error_flags) for frame in frames)
+        self.patched += max(concealed, packet is not None and packet.is_corrupt)
+        for frame in frames:
+            self.frames += 1
+            self._meter.see_frame(frame)
+            yield frame
+
+    def restart(self) -> None:
+        """Forget the frames before a seek."""
+        self._context.flush_buffers()
+
+    def harm(self) -> list[str]:
+        """A note of what was wrong. Raises `InputError` if so much is lost that no player shows it whole."""
+        if self.lost >= max(3, self.frames / 3):
+            raise InputError(
+                f"it is damaged: {self.lost} of its {self.frames + self.lost} frames cannot be decoded"
+            )
+        if self.lost or self.patched:
+            return ["its stream is damaged in places, where frames are patched or held, as a player would"]
+        return []

@@ -1,0 +1,62 @@
+"""Telling a container that was cut short from a whole one. FFmpeg reads both without complaint."""
+
+import os
+from typing import BinaryIO
+
+import av
+from av.container import InputContainer
+
+from psyco_numba.errors import InputError
+from psyco_numba.io.video.reading.clock import has_free_clock
+
+_SEGMENT, _ASF_PROPERTIES = b"\x18\x53\x80\x67", bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
+_HEAD = 1 << 16
+
+
+def lacks_bytes(file: BinaryIO, format: str) -> bool:
+    """Whether the file is shorter than its header says. Streams, such as MPEG-TS, do not say."""
+    size = file.seek(0, os.SEEK_END)
+    file.seek(0)
+    head = file.read(_HEAD)
+    if format in ("mkv", "webm") and (at := head.find(_SEGMENT) + 4) >= 4 and head[at : at + 1] > b"\0":
+        width = 9 - head[at].bit_length()  # EBML counts a number's bytes by its leading zeros
+        unknown = (1 << 7 * width) - 1
+        length = int.from_bytes(head[at : at + width]) & unknown
+        return length != unknown and at + width + length > size
+    if format == "asf" and (at := head.find(_ASF_PROPERTIES)) >= 0:
+        broadcast = int.from_bytes(head[at + 88 : at + 92], "little") & 1  # its sizes mean nothing
+        return not broadcast and int.from_bytes(head[at + 40 : at + 48], "little") > size
+    return format in ("avi", "mp4", "mov") and _end_of_chunks(file, size, riff=format == "avi") > size
+
+
+def _end_of_chunks(file: BinaryIO, size: int, riff: bool) -> int:
+    """Where the chain of top-level RIFF chunks, or of boxes, ends."""
+    end = 0
+    while end + 8 <= size:
+        file.seek(end)
+        header = file.read(16)
+        if riff:
+            length = int.from_bytes(header[4:8], "little") + 8 if header.startswith(b"RIFF") else 0
+            length *= length < 2**32  # all ones: it was written to a pipe
+        else:
+            length = int.from_bytes(header[8:] if header[:4] == b"\0\0\0\1" else header[:4])
+            length *= header[4:8].isalnum()  # phones append data that is not a box
+        if length < 8:
+            break
+        end += length
+    return end
+
+
+def declared_end(container: InputContainer, video: av.VideoStream) -> float | None:
+    """The time at which the header says that the clip ends."""
+    if container.format.name == "avi":  # FFmpeg shortens its duration to fit the file
+        return float(video.frames * video.time_base) if 0 < video.frames < 2**30 else None
+    if container.duration_estimation_method != "stream" or has_free_clock(container):
+        return None
+    return (container.duration or 0) / av.time_base or None
+
+
+def cut_short(reached: float, declared: float | None) -> InputError:
+    whole = f" of {declared:.2f}" if declared else ""
+    advice = f": to upscale what is there, pass --duration {int(reached * 100) / 100:g}" * (reached >= 0.01)
+    return InputError(f"it is cut short or damaged, after {reached:.2f}{whole} seconds{advice}")
