@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psyco_numba.errors import InputError, PsycoError
+from psyco_numba.errors import InputError, LimitError, PsycoError
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.metadata.record import Metadata
 from psyco_numba.io.quantisers import turned
@@ -23,11 +23,13 @@ class Colour(Enum):
     INVERTED = "white-is-zero grey"
     RGB = "RGB"
     CMYK = "CMYK"
+    LAB = "Lab"
+    """CIELAB, unsigned: a and b are 0 at 128 of 255."""
     MASK = "mask"
 
     @property
     def samples(self) -> int:
-        return {Colour.RGB: 3, Colour.CMYK: 4}.get(self, 1)
+        return {Colour.RGB: 3, Colour.LAB: 3, Colour.CMYK: 4}.get(self, 1)
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,14 @@ class Page:
     """What the header says of its compression: `Damage()` if that lost nothing, None if it is not known."""
     labels: bool = False
     """Whether its values name classes, so that a blend of two means nothing."""
+    palette: np.ndarray | None = field(default=None, compare=False)
+    """The RGB or RGBA of every value that a page of one sample can hold."""
+    light: bool = False
+    """Whether its values are linear light, where a highlight can be thousands of times its surroundings."""
+    orientation: int = 1
+    """The EXIF orientation by which the stored pixels have been turned."""
+    memory: int = 0
+    """The bytes that decoding it takes at most."""
 
     @classmethod
     def plain(
@@ -92,8 +102,28 @@ class Page:
         """The page with `function` applied to each strip."""
         return replace(self, strips=lambda: map(function, self.strips()))
 
+    def through_palette(self) -> "Page":
+        """The page with colours in place of a palette's numbers, and clear where it had no data."""
+        table = self.palette
+        if table is None:
+            return self
+        if self.nodata is not None:
+            opaque = (np.arange(len(table)) != self.nodata) * np.iinfo(table.dtype).max
+            table = np.column_stack([table[:, :3], opaque.astype(table.dtype)])
+        return replace(
+            self.mapped(lambda strip: table.take(strip[..., 0], axis=0)),
+            shape=(*self.shape[:2], table.shape[1]),
+            dtype=table.dtype,
+            colour=Colour.RGB,
+            alpha=3 if table.shape[1] == 4 else None,
+            packed_bits=None,
+            nodata=None,
+            palette=None,
+            memory=self.memory * (8 + table[0].nbytes),  # `take` widens the numbers to 8 bytes
+        )
+
     def upright(self) -> "Page":
-        """The page turned as its EXIF orientation asks."""
+        """The page turned as its orientation asks."""
         orientation = self.metadata.orientation
         if orientation == 1:
             return self
@@ -105,6 +135,8 @@ class Page:
             shape=(self.shape[axes[0]], self.shape[axes[1]], self.shape[2]),
             strips=lambda: [np.ascontiguousarray(self.pixels()[::down, ::across].transpose(axes))],
             metadata=self.metadata.upright(),
+            orientation=orientation,
+            memory=max(self.memory, 2 * self.nbytes),
             damage=self.damage and turned(self.damage, self.shape, down, across, orientation > 4),
         )
 
@@ -147,7 +179,9 @@ class Document:
     plays: int | None = None
     """How often an animation plays, with 0 for ever. None if the pages are not an animation."""
     notes: tuple[str, ...] = ()
-    """What the file holds that its pages leave out, and any harmless damage."""
+    """Sentences on what the file holds that its pages leave out, and on any harmless damage."""
+    left_out: tuple[str, ...] = ()
+    """A reader's names for what is left out. `read_document` makes a note of them."""
     named_by_others: bool = False
     """Whether it is one of a set of files that refer to each other by name."""
 
@@ -159,6 +193,8 @@ class Encoding(NamedTuple):
     """From 1 to 100. None keeps a lossless document lossless, where the format can."""
     stamp: bytes = b""
     threads: int = 1
+    suffix: str = ""
+    """That of the format, which `write_document` sets for modules that write several."""
 
 
 def frames_of(decode: Callable[[], Iterator[np.ndarray]], count: int) -> list[Callable[[], np.ndarray]]:
@@ -186,4 +222,8 @@ def decoding(what: str) -> Iterator[None]:
         raise
     except Exception as error:  # each library has its own ways to say this, down to IndexError
         cause = " ".join(str(error).split()) or "it ends early"
+        if type(error).__name__ == "DecompressionBombError":  # by name, since Pillow may not be loaded
+            raise LimitError(f"it has more pixels than Pillow decodes as {what}") from error
+        if isinstance(error, NotImplementedError) or cause.startswith("Unsupported"):
+            raise InputError(f"this kind of {what} is not supported ({cause})") from error
         raise InputError(f"the {what} data is damaged or cut short ({cause})") from error

@@ -6,24 +6,27 @@ from typing import NoReturn
 import numpy as np
 
 from psyco_numba.errors import InputError
+from psyco_numba.io import colours
 from psyco_numba.io.document import Colour, Document, Page
 from psyco_numba.io.formats.table import Format
-from psyco_numba.io.metadata import geo
+from psyco_numba.io.metadata import geo, microscopy
 from psyco_numba.io.metadata.record import NO_UNIT, Metadata
 from psyco_numba.io.samples import rescaled
 
-_HDR_TRANSFERS = (16, 18)
 _RECORD_NAMES = {
     "icc": "ICC profile",
     "cicp": "colour code points",
-    "png_colour": "gamma and chromaticities",
+    "png_colour": "HDR mastering levels",
     "resolution": "resolution",
     "exif": "EXIF",
     "xmp": "XMP",
     "iptc": "IPTC",
     "comments": "comments",
     "png_text": "text",
-    "tiff_tags": "georeferencing or microscopy tags",
+    "georeferencing": "georeferencing",
+    "tiff_tags": "microscopy tags or lookup table",
+    "exr_attributes": "EXR attributes",
+    "radiance_header": "Radiance header",
 }
 
 
@@ -33,37 +36,36 @@ def fit_input(document: Document, format: Format) -> Document:
     if format.name == "tiff":
         if animated and len(pages) > 1:
             document = _noted(document, "TIFF cannot hold its delays: each frame becomes a page")
-        return document
+        return replace(document, pages=[colours.full_range(_opaque_palette(page)) for page in pages])
     if len(pages) > 1 and not (animated and "animation" in format.holds):
         _refuse(
             format, *(("an animation", "png or -f webp") if animated else (f"its {len(pages)} pages", "tiff"))
         )
+    if format.name == "avif" and len(pages) > 1 and document.plays:
+        document = _noted(document, "its count of loops is left out: the AVIF plays for ever")
     return replace(document, pages=[_fit_samples(page, format) for page in pages])
 
 
 def fit_result(document: Document, format: Format, depth: int | None = None) -> Document:
     """Settle size, depth and metadata. The pages are still not computed."""
-    pages = [_fit_depth(page, format, depth, len(document.pages) > 1) for page in document.pages]
+    animated = len(document.pages) > 1
+    pages = [_fit_depth(page, format, depth, animated) for page in document.pages]
+    pages = [_fit_colour(page, format, animated) for page in pages]
     first = pages[0]
     height, width, _ = first.shape
     if max(height, width) > format.longest_side or (format.name == "bmp" and first.nbytes >= 2**32 - 2**20):
         _refuse(format, f"{width}x{height} pixels", "tiff or -f png")
-    if format.name in ("webp", "gif") or (format.name == "bmp" and first.alpha is not None):
-        pages = [_as_rgb(page) for page in pages]
-    cicp = first.metadata.cicp
-    if (
-        cicp
-        and cicp[1] in _HDR_TRANSFERS
-        and ("cicp" not in format.holds or (format.name == "avif" and pages[1:]))
-    ):
-        _refuse(format, "its HDR transfer function", "png")
     lost = [name for key, name in _RECORD_NAMES.items() if key not in format.holds and _matters(first, key)]
-    if first.metadata.icc and not pages[0].metadata.icc and "icc" in format.holds:
-        lost.append("grey ICC profile")
     if first.nodata is not None and format.name != "tiff":
         lost.append("no-data value")
+    if _declares_colour(document.pages[0].metadata) and not _declares_colour(first.metadata):
+        lost.insert(0, "colour profile (the colours are now sRGB)")
     document = replace(document, pages=pages)
     return _noted(document, f"{format} cannot hold its {', '.join(lost)}") if lost else document
+
+
+def _declares_colour(metadata: Metadata) -> bool:
+    return bool(metadata.icc or metadata.cicp or metadata.png_colour)
 
 
 def _noted(document: Document, note: str) -> Document:
@@ -80,35 +82,47 @@ def _matters(page: Page, key: str) -> bool:
     if key == "resolution":
         return metadata.resolution not in (None, (1, 1, NO_UNIT))
     if key == "png_colour":
-        chunks = dict(metadata.png_colour)
-        return bool(chunks) and not (metadata.icc or b"sRGB" in chunks)
+        return bool({b"mDCV", b"cLLI"} & dict(metadata.png_colour).keys())
     if key == "cicp":
-        return metadata.cicp not in (None, (1, 13)) and not metadata.icc
+        return metadata.cicp not in (None, colours.SRGB) and not metadata.icc
+    if key == "georeferencing":
+        return bool(geo.PLACING & metadata.tiff_tags.keys())
     if key == "tiff_tags":
-        return bool(geo.PLACING & metadata.tiff_tags.keys()) or b"Size" in b"".join(
-            tag.data for code, tag in metadata.tiff_tags.items() if code == 270
-        )
+        return microscopy.says_more_than_shape(metadata.tiff_tags)
     return bool(getattr(metadata, key))
 
 
+def _opaque_palette(page: Page) -> Page:
+    """A TIFF's palette has no alpha."""
+    return page.through_palette() if page.palette is not None and page.palette.shape[1] == 4 else page
+
+
 def _fit_samples(page: Page, format: Format) -> Page:
-    colours = page.colour.samples
-    if page.dtype.kind != "u" or page.bits > 16:
+    if page.palette is not None and (
+        "palette" not in format.holds or page.nodata is not None or page.bits > 8
+    ):
+        page = page.through_palette()
+    if format.name != "png":
+        page = colours.full_range(page)
+    if page.colour is Colour.LAB:
+        page = colours.as_srgb(page)
+    count = page.colour.samples
+    held = {"u": bool(format.depths), "i": "signed" in format.holds, "f": "floats" in format.holds}
+    if not held.get(page.dtype.kind) or page.bits > (32 if page.dtype.kind == "f" else 16):
         _refuse(format, f"{page.dtype} samples", "tiff")
     if page.colour is Colour.CMYK and ("cmyk" not in format.holds or page.bits > 8):
         _refuse(format, f"{page.bits}-bit CMYK", "tiff")
-    if page.shape[2] > colours + (page.alpha is not None):
+    if page.shape[2] > count + (page.alpha is not None) and "bands" not in format.holds:
         _refuse(format, f"{page.shape[2]} bands", "tiff")
     if page.alpha is not None and "alpha" not in format.holds:
         if any(strip[..., -1].min() < page.white for strip in page.strips()):
             _refuse(format, "transparency", "tiff" if page.colour is Colour.CMYK else "png or -f webp")
-        page = replace(
-            page.mapped(lambda strip: strip[..., :-1]), shape=(*page.shape[:2], colours), alpha=None
-        )
+        page = replace(page.mapped(lambda strip: strip[..., :-1]), shape=(*page.shape[:2], count), alpha=None)
     if page.colour is Colour.INVERTED:
-        flip = np.array([page.white, 0][: page.shape[2]], page.dtype)
         nodata = None if page.nodata is None else page.white - page.nodata
-        page = replace(page.mapped(lambda strip: strip ^ flip), colour=Colour.GREY, nodata=nodata)
+        white = page.dtype.type(page.white)
+        page = page.mapped(lambda strip: np.dstack([white - strip[..., :1], strip[..., 1:]]))
+        page = replace(page, colour=Colour.GREY, nodata=nodata)
     return page
 
 
@@ -116,15 +130,18 @@ def _fit_depth(page: Page, format: Format, depth: int | None, animated: bool) ->
     if depth and (page.dtype.kind != "u" or page.bits > 16 or page.nodata is not None):
         kind = "samples with a no-data value" if page.nodata is not None else f"{page.dtype} samples"
         raise InputError(f"--depth cannot rescale {kind}")
-    if format.name == "tiff":
+    if depth not in (None, page.bits) and page.palette is not None:
+        raise InputError("--depth cannot rescale the numbers of a palette's classes")
+    if format.name == "tiff" or page.dtype.kind == "f":
         bits = depth or page.bits
     else:
-        depths = (8,) if format.name == "avif" and animated else format.depths
-        if page.colour is Colour.CMYK:
+        depths = format.depths
+        if page.colour is Colour.CMYK or (format.name == "avif" and animated):
             depths = (8,)
         bits = depth or min((each for each in depths if each >= page.bits), default=page.bits)
         if bits not in depths:
-            _refuse(format, f"{bits} bits", "png or -f tiff, or reduce them with --depth 8")
+            what = f"{bits} bits" + " in an animation" * (bits in format.depths and animated)
+            _refuse(format, what, "png or -f tiff, or reduce them with --depth 8")
     if bits == page.bits or page.colour is Colour.MASK:
         return page
     return replace(
@@ -134,8 +151,22 @@ def _fit_depth(page: Page, format: Format, depth: int | None, animated: bool) ->
     )
 
 
-def _as_rgb(page: Page) -> Page:
-    if page.colour is Colour.RGB:
+def _fit_colour(page: Page, format: Format, animated: bool) -> Page:
+    """Say what the values mean in a way that the format has, or else convert them to sRGB."""
+    metadata, grey = page.metadata, page.colour.samples == 1 and page.palette is None
+    coded = "cicp" in format.holds and not (format.name == "avif" and animated)
+    if metadata.cicp and metadata.cicp[1] in colours.HDR_TRANSFERS and not coded:
+        _refuse(format, "its HDR transfer function", "png")
+    widened = grey and ("grey" not in format.holds or (format.name == "bmp" and page.alpha is not None))
+    if not (format.name == "png" or (coded and metadata.cicp and not widened)):
+        profile = colours.profile_of(metadata, grey=grey)
+        if not profile and metadata.exif.adobe_rgb and "exif" not in format.holds and not grey:
+            profile = colours.adobe_rgb()
+        if profile and "icc" in format.holds and not widened:
+            page = replace(page, metadata=replace(metadata, icc=profile))
+        elif profile and page.dtype.kind == "u" and not page.packed_bits:
+            page = colours.as_srgb(page, profile)
+    if not widened:
         return page
     samples = [0, 0, 0, 1][: page.shape[2] + 2]
     return replace(

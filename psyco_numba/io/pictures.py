@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from psyco_numba.errors import InputError
+from psyco_numba.io import colours
 from psyco_numba.io.document import Colour, Document, Encoding, Page
 from psyco_numba.io.fitting import fit_input, fit_result
 from psyco_numba.io.formats.codecs import read_document, write_document
@@ -31,15 +32,18 @@ class Picture:
 def read_image(source: str | os.PathLike[str] | bytes, *, max_pixels: int = MAX_PIXELS) -> Picture:
     """Decode the first page of a file, in a dtype that `upscale` takes.
 
-    10 and 12 bits are spread over 16, and CMYK becomes RGB without regard to its profile.
+    10 and 12 bits are spread over 16, Lab becomes sRGB, and CMYK becomes RGB without regard to its profile.
     """
     name = "the image" if isinstance(source, bytes) else os.fspath(source)
     try:
         with BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb") as file:
             page = read_document(file, max_pixels).pages[0]
+            page = colours.full_range(page.through_palette())
+            page = colours.as_srgb(page) if page.colour is Colour.LAB else page
             pixels = page.pixels()
     except (InputError, OSError) as error:
-        raise InputError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
+        kind = type(error) if isinstance(error, InputError) else InputError
+        raise kind(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
     colour, alpha = page.colour, page.alpha
     pixels = np.require(pixels, working_dtype(page.dtype), "W")
     if colour is Colour.INVERTED and page.nodata is None:
@@ -60,9 +64,9 @@ def write_image(path: str | os.PathLike[str], pixels: np.ndarray, *, overwrite: 
     """Encode grey or RGB `pixels`, with or without alpha, in the format that the suffix of `path` names."""
     path, pixels = Path(path), np.atleast_3d(pixels)
     format = by_suffix(path.suffix)
-    if format is None or format.video:
+    if format is None or format.video or format.written_as:
         raise InputError(
-            f"cannot write {path}: end its name with .png, .jpg, .tif, .webp, .avif, .gif or .bmp"
+            f"cannot write {path}: end its name with an image format's suffix, such as .png, .jpg or .tif"
         )
     height, width, samples = pixels.shape
     document = Document("array", [Page.plain((height, width, samples), pixels.dtype, lambda: pixels)])

@@ -37,6 +37,30 @@ def narrowed(values: np.ndarray, dtype: np.dtype, white: int, nodata: float | No
     return result
 
 
+def premultiplied(pixels: np.ndarray, alpha: int, white: int) -> np.ndarray:
+    """A copy in which the samples before number `alpha` are multiplied by it."""
+    colours = pixels[..., :alpha] * (pixels[..., alpha, None] / np.float32(white))
+    result = pixels.copy()
+    result[..., :alpha] = colours if pixels.dtype.kind == "f" else np.rint(colours)
+    return result
+
+
+def straightened(pixels: np.ndarray, alpha: int, white: int, ground: np.ndarray | int = 0) -> np.ndarray:
+    """A copy with the colours that gave these when they were laid over `ground`."""
+    cover = pixels[..., alpha, None] / np.float32(white)
+    colours = (pixels[..., :alpha] - np.float32(ground)) / np.where(cover > 0, cover, 1) + np.float32(ground)
+    result = pixels.copy()
+    result[..., :alpha] = colours if pixels.dtype.kind == "f" else np.rint(colours).clip(0, white)
+    return result
+
+
+def flip_lab_signs(pixels: np.ndarray) -> np.ndarray:
+    """Lab with a and b moved from two's complement to an offset from the middle, or back."""
+    signs = np.zeros(pixels.shape[2], pixels.dtype)
+    signs[1:3] = 2 ** (8 * pixels.itemsize - 1)
+    return pixels ^ signs
+
+
 def working_dtype(dtype: np.dtype) -> np.dtype:
     """The smallest dtype that the models take and that holds every value of `dtype`."""
     wider = {"int8": "int16", "float16": "float32", "int32": "float64", "uint32": "float64"}

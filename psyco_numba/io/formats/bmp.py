@@ -1,5 +1,7 @@
 """BMP: grey, RGB and RGBA."""
 
+import struct
+from dataclasses import replace
 from typing import BinaryIO
 
 import imagecodecs
@@ -7,37 +9,73 @@ import numpy as np
 from PIL.BmpImagePlugin import BmpImageFile
 
 from psyco_numba.imaging.damage import Damage
-from psyco_numba.io.document import Document, Encoding
-from psyco_numba.io.formats import pillow
+from psyco_numba.io.document import Document, Encoding, Page
 from psyco_numba.io.limits import check_pixels
-from psyco_numba.io.metadata.record import INCH, NO_UNIT, Metadata, Resolution
+from psyco_numba.io.metadata.record import CENTIMETRE, NO_UNIT, Metadata, Resolution
+from psyco_numba.io.samples import rescaled
 
-_FILE_HEADER, _VERSION_5 = 14, 124
+_FILE_HEADER, _OS2, _VERSION_3, _VERSION_5 = 14, 12, 56, 124
+_PLAIN, _MASKS, _MASKS_WITH_ALPHA = 0, 3, 6
+_PLAIN_MASKS = {16: (0x7C00, 0x3E0, 0x1F, 0), 32: (0xFF0000, 0xFF00, 0xFF, 0xFF000000)}
 
 
 def read(file: BinaryIO, max_pixels: int) -> Document:
+    head = file.read(_FILE_HEADER + _VERSION_5).ljust(_FILE_HEADER + _VERSION_5, b"\0")
+    start, version, width, height, bits, coding, across, down = struct.unpack_from("<10xIIii2xHI4xii", head)
+    if version != _OS2 and bits in _PLAIN_MASKS and coding in (_PLAIN, _MASKS, _MASKS_WITH_ALPHA):
+        check_pixels(abs(height), width, max_pixels)
+        count = 4 if version >= _VERSION_3 or coding == _MASKS_WITH_ALPHA else 3
+        masks = struct.unpack_from(f"<{count}I", head, 54)
+        file.seek(start)
+        words = np.frombuffer(file.read(), f"<u{bits // 8}", abs(height) * (width + width % (32 // bits)))
+        words = words.reshape(abs(height), -1)[:: -1 if height > 0 else 1, :width]
+        page = _from_masks(words, masks if coding and any(masks) else _PLAIN_MASKS[bits])
+    else:
+        page = _by_pillow(file, max_pixels)
+    profile = b""
+    if version == _VERSION_5 and head[70:74] == b"DEBM":  # which Pillow ignores
+        offset, length = struct.unpack_from("<II", head, 126)
+        file.seek(_FILE_HEADER + offset)
+        profile = file.read()[:length]
+    resolution = None if version == _OS2 else Resolution.of(across / 100, down / 100, CENTIMETRE)
+    return Document(
+        "bmp", [replace(page, metadata=Metadata(icc=profile, resolution=resolution), damage=Damage())]
+    )
+
+
+def _from_masks(words: np.ndarray, masks: tuple[int, ...]) -> Page:
+    """Pillow knows only a few masks, and drops the alpha of a plain file."""
+    fields = [mask % 2 ** (8 * words.itemsize) for mask in masks]
+    if len(fields) == 4:
+        alpha = words & fields[3]
+        # Most programs that have no alpha leave zeros in its place.
+        if not alpha.any() or (masks in _PLAIN_MASKS.values() and (alpha == fields[3]).all()):
+            fields.pop()
+    shifts = [max((mask & -mask).bit_length() - 1, mask.bit_length() - 16, 0) for mask in fields]
+    whites = [max(mask >> shift, 1) for mask, shift in zip(fields, shifts, strict=True)]
+    bits = 8 if max(whites) < 256 else 16
+
+    def decode() -> np.ndarray:
+        pixels = np.empty((*words.shape, len(fields)), f"u{bits // 8}")
+        for index, (mask, shift, white) in enumerate(zip(fields, shifts, whites, strict=True)):
+            values = (words & mask) >> shift
+            pixels[..., index] = values if white == 2**bits - 1 else rescaled(values, white, bits)
+        return pixels
+
+    return Page.plain((words.shape[0], words.shape[1], len(fields)), np.dtype(f"u{bits // 8}"), decode)
+
+
+def _by_pillow(file: BinaryIO, max_pixels: int) -> Page:
+    file.seek(0)
     image = BmpImageFile(file)
     check_pixels(image.height, image.width, max_pixels)
-    across, down = image.info.get("dpi", (0, 0))
-    metadata = Metadata(icc=_profile(file), resolution=Resolution.of(across, down, INCH))
-    mode = {"1": "L", "L": "L", "RGBA": "RGBA"}.get(image.mode, "RGB")
-    if (
-        image.mode == "P"
-        and (palette := image.getpalette())
-        and palette[::3] == palette[1::3] == palette[2::3]
-    ):
-        mode = "L"
-    return Document("bmp", pillow.pages_of(image, mode, [0], metadata, Damage()))
-
-
-def _profile(file: BinaryIO) -> bytes:
-    """The ICC profile that a version 5 header points to, which Pillow ignores."""
-    file.seek(_FILE_HEADER)
-    header = file.read(_VERSION_5)
-    if int.from_bytes(header[:4], "little") != _VERSION_5 or header[56:60] != b"DEBM":
-        return b""
-    file.seek(_FILE_HEADER + int.from_bytes(header[112:116], "little"))
-    return file.read()[: int.from_bytes(header[116:120], "little")]
+    colours = image.palette.palette if image.palette else b""
+    step = len(image.palette.rawmode or "RGB") if image.palette else 1
+    mode = "L" if image.mode != "RGB" and colours[::step] == colours[1::step] == colours[2::step] else "RGB"
+    shape = image.height, image.width, len(mode)
+    return Page.plain(
+        shape, np.uint8, lambda: np.asarray(image if image.mode == mode else image.convert(mode))
+    )
 
 
 def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:

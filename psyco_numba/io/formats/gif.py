@@ -1,35 +1,150 @@
-"""GIF, still and animated."""
+"""GIF, still and animated. Pillow codes each frame; this module lays them on the canvas, as browsers do."""
 
 import struct
-from typing import BinaryIO
+from collections.abc import Iterator
+from dataclasses import replace
+from io import BytesIO
+from itertools import pairwise
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
-from PIL import GifImagePlugin, Image, ImageSequence
+from PIL import GifImagePlugin, Image
 
 from psyco_numba.imaging.damage import Damage
-from psyco_numba.io.document import Document, Encoding
-from psyco_numba.io.formats import pillow
+from psyco_numba.io.document import Document, Encoding, Page, frames_of
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata.record import Metadata
 
-_KEEP, _CLEAR = 1, 2  # what becomes of a frame when the next is due
+_KEEP, _CLEAR, _RESTORE = 1, 2, 3  # what becomes of a frame when the next is due
+_HAS_PALETTE, _INTERLACED = 0x80, 0x40
+_CONTROL, _COMMENT, _APPLICATION = b"\xf9", b"\xfe", b"\xff"
+_LOOPS, _PROFILE, _STAMP = (b"NETSCAPE2.0", b"ANIMEXTS1.0"), b"ICCRGBG1012", b"PSYCONUM1.0"
+_MOST_PIXELS_A_BYTE = 2731  # a code of 12 bits stands for at most 4096
 _SAMPLE = 20_000
 
 
+class _Frame(NamedTuple):
+    top: int
+    left: int
+    height: int
+    width: int
+    flags: int
+    palette: bytes
+    coded: bytes
+    duration: int
+    disposal: int
+    transparent: int | None
+
+    def covers(self, top: int, left: int, height: int, width: int) -> bool:
+        down, across = top - self.top, left - self.left
+        return 0 <= down <= self.height - height and 0 <= across <= self.width - width
+
+    def indices(self) -> np.ndarray:
+        size = struct.pack("<HH", self.width, self.height)
+        bare = b"GIF89a%b\0\0\0,\0\0\0\0%b%c%b;" % (size, size, self.flags & _INTERLACED, self.coded)
+        return np.asarray(GifImagePlugin.GifImageFile(BytesIO(bare)))
+
+    def has_holes(self) -> bool:
+        return self.transparent is not None and bool((self.indices() == self.transparent).any())
+
+
 def read(file: BinaryIO, max_pixels: int) -> Document:
-    image = GifImagePlugin.GifImageFile(file)
-    size, repeats, comment = image.size, image.info.get("loop"), image.info.get("comment")
-    check_pixels(image.height, image.width, max_pixels, image.n_frames)
-    durations, transparent = [], False
-    for frame in ImageSequence.Iterator(image):
-        if frame.size != size:
-            raise ValueError("a frame lies outside the image")
-        durations.append(frame.info.get("duration", 0))
-        transparent = transparent or frame.convert("RGBA").getchannel("A").getextrema()[0] == 0
-    metadata = Metadata(comments=(comment,) if comment else ())
-    pages = pillow.pages_of(image, "RGBA" if transparent else "RGB", durations, metadata, Damage())
-    plays = 1 if repeats is None else repeats and repeats + 1
-    return Document("gif", pages, plays=plays if len(pages) > 1 else None)
+    width, height, flags = struct.unpack("<6xHHB2x", file.read(13))
+    frames, extensions = _frames(file, _palette(file, flags))
+    # Browsers widen the canvas to the first frame, and clip the later ones.
+    height, width = (
+        max(height, frames[0].top + frames[0].height),
+        max(width, frames[0].left + frames[0].width),
+    )
+    check_pixels(height, width, max_pixels, len(frames))
+    for frame in frames:
+        check_pixels(frame.height, frame.width, max_pixels)
+        if frame.height * frame.width > _MOST_PIXELS_A_BYTE * len(frame.coded):
+            raise EOFError
+    comments, profile, plays, left_out = [], b"", 1, []
+    for label, name, body in extensions:
+        if label == _COMMENT:
+            comments.append(name + body)
+        elif name in _LOOPS:
+            plays = (repeats := int.from_bytes(body[1:3], "little")) and repeats + 1
+        elif name == _PROFILE:
+            profile = body
+        elif name not in (_STAMP, b"ImageMagick"):
+            left_out.append("XMP" if name == b"XMP DataXMP" else "other extension blocks")
+    shape = height, width, 4 if _shows_through(frames, height, width) else 3
+    metadata = Metadata(icc=profile, comments=tuple(comments))
+    pages = [
+        replace(
+            Page.plain(shape, np.uint8, decode), duration=frame.duration, metadata=metadata, damage=Damage()
+        )
+        for frame, decode in zip(
+            frames, frames_of(lambda: _composite(frames, shape), len(frames)), strict=True
+        )
+    ]
+    pages = [replace(page, memory=24 * height * width) for page in pages]
+    return Document("gif", pages, plays=plays if len(pages) > 1 else None, left_out=tuple(left_out))
+
+
+def _palette(file: BinaryIO, flags: int) -> bytes:
+    return file.read(6 << (flags & 7)) if flags & _HAS_PALETTE else b""
+
+
+def _parts(file: BinaryIO) -> Iterator[bytes]:
+    while length := file.read(1)[0]:
+        yield file.read(length)
+
+
+def _frames(file: BinaryIO, shared_palette: bytes) -> tuple[list[_Frame], list[tuple[bytes, bytes, bytes]]]:
+    """The frames, and the label, first part and remainder of each extension that is not a frame's control."""
+    frames, extensions, control = [], [], b""
+    while (kind := file.read(1)) not in (b";", b""):
+        if kind == b"!":
+            label, (first, *others) = file.read(1), [*_parts(file), b""]
+            if label == _CONTROL:
+                control = first
+            else:
+                extensions.append((label, first, b"".join(others)))
+        elif kind == b",":
+            left, top, width, height, flags = struct.unpack("<4HB", file.read(9))
+            palette = _palette(file, flags) or shared_palette
+            coded = file.read(1) + _blocks(b"".join(_parts(file)))
+            options, hundredths, index = struct.unpack_from("<BHB", control.ljust(4, b"\0"))
+            timing = 10 * hundredths, options >> 2 & 7, index if options & 1 else None
+            frames.append(_Frame(top, left, height, width, flags, palette, coded, *timing))
+            control = b""
+    if not frames or control:
+        raise EOFError
+    return frames, extensions
+
+
+def _shows_through(frames: list[_Frame], height: int, width: int) -> bool:
+    """Whether some pixel may be clear. Only frames drawn on a clear canvas are decoded to find out."""
+    bared = [(frames[0], (0, 0, height, width))]
+    for index, (frame, following) in enumerate(pairwise(frames)):
+        if frame.disposal == _CLEAR or (
+            frame.disposal == _RESTORE and frames[max(index - 1, 0)].disposal > 1
+        ):
+            bared.append((following, frame[:4]))
+    return not all(frame.covers(*area) for frame, area in bared) or any(
+        frame.has_holes() for frame, _ in bared
+    )
+
+
+def _composite(frames: list[_Frame], shape: tuple[int, int, int]) -> Iterator[np.ndarray]:
+    """Whole frames. Pillow clears to a colour of the frame's own palette, and not to nothing."""
+    canvas = np.zeros(shape[:2], "<u4")  # RGBA
+    for frame in frames:
+        region = canvas[frame.top :, frame.left :][: frame.height, : frame.width]
+        indices = frame.indices()[: region.shape[0], : region.shape[1]]
+        colours = np.frombuffer(frame.palette.ljust(768, b"\0"), np.uint8).reshape(256, 3)
+        table = np.pad(colours, ((0, 0), (0, 1)), constant_values=255).view("<u4")[:, 0]
+        previous = region.copy() if frame.disposal == _RESTORE else 0
+        np.copyto(
+            region, table.take(indices), where=frame.transparent is None or indices != frame.transparent
+        )
+        yield canvas.view(np.uint8).reshape(*shape[:2], 4).take(range(shape[2]), axis=2)
+        if frame.disposal in (_CLEAR, _RESTORE):
+            region[:] = previous
 
 
 def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
@@ -64,7 +179,7 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
         )
         previous, elapsed = pixels, elapsed + page.duration
     if encoding.stamp:
-        file.write(b"!\xff\x0bPSYCONUM1.0" + _blocks(encoding.stamp))
+        file.write(b"!\xff\x0b" + _STAMP + _blocks(encoding.stamp))
     file.write(b";")
 
 

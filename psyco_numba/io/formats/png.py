@@ -2,7 +2,6 @@
 
 import logging
 import struct
-import zlib
 from collections.abc import Iterator
 from dataclasses import replace
 from fractions import Fraction
@@ -12,23 +11,22 @@ import imagecodecs
 import numpy as np
 from isal import isal_zlib
 
-from psyco_numba.errors import InputError
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Document, Encoding, Page, frames_of
 from psyco_numba.io.limits import check_pixels
-from psyco_numba.io.metadata.exif import Exif
-from psyco_numba.io.metadata.record import CENTIMETRE, NO_UNIT, Metadata, Resolution
-
-Chunk = tuple[bytes, bytes]
+from psyco_numba.io.metadata import png_chunks
+from psyco_numba.io.metadata.png_chunks import Chunk
 
 _SIGNATURE = b"\x89PNG\r\n\x1a\n"
 _HEADER = struct.Struct(">IIBBBBB")
 _CONTROL = struct.Struct(">IIIIIHHBB")
 _SAMPLES = {0: 1, 2: 3, 3: 3, 4: 2, 6: 4}
 _COLOUR_TYPES = {1: 0, 2: 4, 3: 2, 4: 6}
-_COLOUR_CHUNKS = (b"gAMA", b"cHRM", b"sRGB", b"mDCV", b"cLLI")
-_XMP = b"XML:com.adobe.xmp"
-_LARGEST_CHUNK = 64 * 2**20
+_PALETTE = 3
+_VITAL = frozenset({b"IHDR", b"PLTE", b"IDAT", b"acTL", b"fcTL", b"fdAT"})
+_STORAGE = frozenset({b"IEND", b"tRNS", b"tIME", b"sBIT", b"hIST", b"sPLT", b"iDOT", b"vpAg", b"psYC"})
+_KEPT = _VITAL | _STORAGE | png_chunks.NAMES
+_MOST_INFLATION = 1032
 _DISPOSE_TO_CLEAR, _DISPOSE_TO_PREVIOUS = 1, 2
 _FILTER_UP, _FILTER_AVERAGE = 2, 3
 _BLOCK_BYTES = 2**18  # stays in the cache
@@ -52,48 +50,87 @@ class _Control(NamedTuple):
 
 
 def read(file: BinaryIO, max_pixels: int) -> Document:
-    data = file.read()
-    chunks = list(_chunks(data))
+    chunks, notes = _chunks(file.read())
     named = dict(reversed(chunks))
     width, height, depth, colour_type, *_ = _HEADER.unpack(named[b"IHDR"])
     check_pixels(height, width, max_pixels)
-    shape = height, width, _SAMPLES[colour_type] + (b"tRNS" in named and colour_type < 4)
-    dtype, metadata = np.uint16 if depth == 16 else np.uint8, _metadata(chunks)
-    if b"acTL" not in named:
-        bare = _bare_file(named, named[b"IHDR"], [body for name, body in chunks if name == b"IDAT"])
-        page = Page.plain(shape, dtype, lambda: imagecodecs.png_decode(bare))
-        return Document("png", [replace(page, metadata=metadata, damage=Damage())])
+    if not _usable_transparency(named, colour_type):
+        del named[b"tRNS"]
+        notes.append("its tRNS chunk is damaged, and left out")
+    shape = height, width, _SAMPLES[colour_type] + (b"tRNS" in named)
+    dtype, (metadata, left_out) = np.uint16 if depth == 16 else np.uint8, png_chunks.read_metadata(chunks)
+    unkept = named.keys() - _KEPT - ({b"bKGD"} if shape[2] % 2 else set())  # it shows only through alpha
+    left_out += [f"{_printable(name)} chunk" for name in sorted(unkept)[:8]]
     frames: list[tuple[_Control, list[bytes]]] = []
-    for name, body in chunks:
+    for name, body in chunks if b"acTL" in named else ():
         if name == b"fcTL":
             frames.append((_Control(*_CONTROL.unpack(body)), []))
         elif name in (b"IDAT", b"fdAT") and frames:  # an IDAT before any frame is a stand-in for old viewers
             frames[-1][1].append(body[4 * (name == b"fdAT") :])
-    check_pixels(height, width, max_pixels, len(frames))
-    decoders = frames_of(lambda: _composite(named, frames, np.zeros(shape, dtype)), len(frames))
-    pages = [
-        replace(
-            Page.plain(shape, dtype, decode),
-            duration=1000 * at.delay / (at.ticks or 100),
-            metadata=metadata,
-            damage=Damage(),
-        )
-        for decode, (at, _) in zip(decoders, frames, strict=True)
-    ]
-    return Document("png", pages, plays=int.from_bytes(named[b"acTL"][4:]))
+    if frames:
+        check_pixels(height, width, max_pixels, len(frames))
+        if len(frames) < int.from_bytes(named[b"acTL"][:4]):
+            raise EOFError
+        decoders = frames_of(lambda: _composite(named, frames, np.zeros(shape, dtype)), len(frames))
+        pages = [
+            replace(
+                Page.plain(shape, dtype, decode),
+                duration=1000 * at.delay / (at.ticks or 100),
+                memory=80 * height * width,
+            )
+            for decode, (at, _) in zip(decoders, frames, strict=True)
+        ]
+    else:
+        pages = [_still(named, [body for name, body in chunks if name == b"IDAT"], shape, dtype)]
+    return Document(
+        "png",
+        [replace(page, metadata=metadata, damage=Damage()) for page in pages],
+        plays=int.from_bytes(named[b"acTL"][4:8]) if frames else None,
+        notes=tuple(notes),
+        left_out=tuple(left_out),
+    )
 
 
-def _chunks(data: bytes) -> Iterator[Chunk]:
-    position, name = len(_SIGNATURE), b""
-    while name != b"IEND":
+def _still(named: dict[bytes, bytes], parts: list[bytes], shape: tuple[int, int, int], dtype: type) -> Page:
+    header = named[b"IHDR"]
+    depth, colour_type = header[8:10]
+    if shape[0] * shape[1] * depth > 8 * _MOST_INFLATION * sum(map(len, parts)):
+        raise EOFError
+    if colour_type != _PALETTE:
+        bare = _bare_file(named, header, parts)
+        return Page.plain(shape, dtype, lambda: imagecodecs.png_decode(bare))
+    colours = np.frombuffer(named[b"PLTE"].ljust(768, b"\0"), np.uint8, 768).reshape(256, 3)
+    alpha = np.frombuffer(named.get(b"tRNS", b"").ljust(256, b"\xff"), np.uint8, 256)
+    # As grey it decodes to the palette's numbers, spread over 8 bits.
+    bare, spread = _bare_file({}, header[:9] + b"\0" + header[10:], parts), 255 // (2**depth - 1)
+    page = Page.plain((*shape[:2], 1), np.uint8, lambda: imagecodecs.png_decode(bare) // spread)
+    return replace(page, palette=np.column_stack([colours, alpha]) if b"tRNS" in named else colours)
+
+
+def _usable_transparency(named: dict[bytes, bytes], colour_type: int) -> bool:
+    """Whether libpng will use the tRNS chunk, if there is one."""
+    lengths = {0: [2], 2: [6], _PALETTE: range(1, len(named.get(b"PLTE", b"")) // 3 + 1)}
+    return b"tRNS" not in named or len(named[b"tRNS"]) in lengths.get(colour_type, ())
+
+
+def _chunks(data: bytes) -> tuple[list[Chunk], list[str]]:
+    """The sound chunks, and notes on damage that leaves the pixels whole."""
+    chunks, broken, position, name = [], {}, len(_SIGNATURE), b""
+    while name != b"IEND" and position + 12 <= len(data):
         length, name = struct.unpack_from(">I4s", data, position)
         body, position = data[position + 8 : position + 8 + length], position + 12 + length
-        if position > len(data):
-            raise EOFError
         if _checksum(name, body) == data[position - 4 : position]:
-            yield name, body
-        elif name not in (b"tEXt", b"zTXt", b"iTXt", b"tIME"):
-            raise ValueError(f"wrong checksum in chunk {name.decode('latin-1')}")
+            chunks.append((name, body))
+        elif name in _VITAL:
+            raise EOFError if position > len(data) else ValueError(f"wrong checksum in chunk {name.decode()}")
+        elif len(broken) < 8:
+            broken[name] = f"its {_printable(name)} chunk is damaged, and left out"
+    # libpng refuses data that lacks a row.
+    return chunks, [*broken.values()] + ["it has no end chunk, but every row is there"] * (name != b"IEND")
+
+
+def _printable(name: bytes) -> str:
+    return name.decode() if name.isalpha() else name.hex()
 
 
 def _checksum(name: bytes, body: bytes) -> bytes:
@@ -136,64 +173,20 @@ def _over(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return np.rint(np.dstack([colour, (cover + showing) * opaque]))
 
 
-def _inflate(data: bytes) -> bytes:
-    inflater = zlib.decompressobj()
-    result = inflater.decompress(data, _LARGEST_CHUNK)
-    if inflater.unconsumed_tail:
-        raise InputError(f"a metadata chunk unpacks to more than {_LARGEST_CHUNK >> 20} MiB")
-    return result
-
-
-def _text(name: bytes, body: bytes) -> bytes:
-    """The text of a tEXt, zTXt or iTXt chunk, from the bytes after its keyword."""
-    if name == b"iTXt":
-        text = body[2:].split(b"\0", 2)[2]
-        return _inflate(text) if body[0] else text
-    return _inflate(body[1:]) if name == b"zTXt" else body
-
-
-def _metadata(chunks: list[Chunk]) -> Metadata:
-    named = dict(chunks)
-    special, texts = {}, []
-    for name, body in chunks:
-        keyword, _, rest = body.partition(b"\0") if name in (b"tEXt", b"zTXt", b"iTXt") else (b"", b"", b"")
-        if keyword == _XMP or keyword.startswith(b"Raw profile type "):
-            special[keyword.split()[-1].lower()] = name, rest
-        elif keyword and not keyword.startswith((b"exif:", b"tiff:", b"Thumb::")):  # copies, soon stale
-            texts.append((name, body))
-
-    def profile(*kinds: bytes) -> bytes:
-        """ImageMagick and GIMP store records as a name, a length and hexadecimal digits."""
-        found = [_text(*special[kind]).split(None, 2) for kind in kinds if kind in special]
-        return bytes.fromhex(found[0][2].decode()) if found and len(found[0]) == 3 else b""
-
-    exif = Exif.parse(named.get(b"eXIf") or profile(b"exif", b"app1"))
-    resolution = Resolution.in_exif(exif)
-    if b"pHYs" in named:
-        across, down, metric = struct.unpack(">IIB", named[b"pHYs"])
-        unit = (across / 100, down / 100, CENTIMETRE) if metric else (across, down, NO_UNIT)
-        resolution = Resolution.of(*unit)
-    iptc = profile(b"iptc")
-    return Metadata(
-        icc=_inflate(named[b"iCCP"].partition(b"\0")[2][1:]) if b"iCCP" in named else b"",
-        cicp=(named[b"cICP"][0], named[b"cICP"][1]) if b"cICP" in named else None,
-        resolution=resolution,
-        exif=exif,
-        xmp=_text(*special[_XMP.lower()]) if _XMP.lower() in special else profile(b"xmp"),
-        iptc=iptc[max(iptc.find(b"\x1c"), 0) :],  # past the header of a Photoshop resource, if it has one
-        png_colour=tuple((name, named[name]) for name in _COLOUR_CHUNKS if name in named),
-        png_text=tuple(texts),
-    )
-
-
 def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
     first = document.pages[0]
     height, width, samples = first.shape
+    colour_type = _COLOUR_TYPES[samples] if first.palette is None else _PALETTE
     file.write(_SIGNATURE)
-    file.write(_chunk(b"IHDR", _HEADER.pack(width, height, first.bits, _COLOUR_TYPES[samples], 0, 0, 0)))
+    file.write(_chunk(b"IHDR", _HEADER.pack(width, height, first.bits, colour_type, 0, 0, 0)))
     if encoding.stamp:
         file.write(_chunk(b"psYC", encoding.stamp))  # private, and not to be copied by editors
-    file.writelines(_chunk(*chunk) for chunk in _metadata_chunks(first.metadata))
+    file.writelines(_chunk(*chunk) for chunk in png_chunks.metadata_chunks(first.metadata))
+    if first.palette is not None:
+        table = (first.palette >> 8 * (first.palette.itemsize - 1)).astype(np.uint8)
+        file.write(_chunk(b"PLTE", table[:, :3].tobytes()))
+        if table.shape[1] == 4:
+            file.write(_chunk(b"tRNS", table[:, 3].tobytes()))
     if document.plays is not None:
         file.write(_chunk(b"acTL", struct.pack(">II", len(document.pages), document.plays)))
     sequence = 0
@@ -236,23 +229,3 @@ def _compress(page: Page) -> Iterator[bytes]:
         if part := compressor.compress(filtered.data):
             yield part
     yield compressor.flush()
-
-
-def _metadata_chunks(metadata: Metadata) -> Iterator[Chunk]:
-    if metadata.icc:
-        yield b"iCCP", b"ICC profile\0\0" + zlib.compress(metadata.icc)
-    if metadata.cicp:
-        yield b"cICP", bytes([*metadata.cicp, 0, 1])
-    yield from metadata.png_colour
-    if metadata.resolution and (density := metadata.resolution.whole(1, 2**31 - 1)):
-        yield b"pHYs", struct.pack(">IIB", *density, metadata.resolution.unit != NO_UNIT)
-    if metadata.exif:
-        yield b"eXIf", metadata.exif.record()
-    if metadata.xmp:
-        yield b"iTXt", _XMP + bytes(5) + metadata.xmp
-    if metadata.iptc:
-        digits = metadata.iptc.hex("\n", -36).encode()
-        yield b"tEXt", b"Raw profile type iptc\0\niptc\n%8d\n%b\n" % (len(metadata.iptc), digits)
-    for comment in metadata.comments:
-        yield b"iTXt", b"Comment" + bytes(5) + comment.rstrip(b"\0").decode(errors="replace").encode()
-    yield from metadata.png_text

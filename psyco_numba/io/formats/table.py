@@ -24,6 +24,10 @@ class Format:
     """For a format that is only read: the one that its results take, unless another is asked for."""
     label: str = ""
     """What messages call it, if that is not its name in capitals."""
+    module: str = ""
+    """Where in this package it is read and written, if not under its name."""
+    extra: str = ""
+    """The extra that installs its codec, if the base install does not."""
 
     def __str__(self) -> str:
         return self.label or self.name.upper()
@@ -34,6 +38,20 @@ def _old_video(name: str, label: str, suffixes: str, signature: bytes, written_a
     return Format(name, tuple(suffixes.split()), signature, video=True, written_as=written_as, label=label)
 
 
+def _by_imageio(name: str, signature: bytes, written_as: str = "", *, grey: bool = True) -> Format:
+    """A format of 8 bits with no metadata to keep, which imageio's Pillow plugin handles."""
+    return Format(
+        name,
+        (f".{name}",),
+        signature,
+        longest_side=65_535,
+        holds=("grey", "alpha") if grey else ("alpha",),
+        written_as=written_as,
+        module="plugins",
+    )
+
+
+_ANIMATED = ("alpha", "animation")
 _RECORDS = ("icc", "resolution", "exif", "xmp")
 _ALL = (
     Format(
@@ -41,7 +59,17 @@ _ALL = (
         (".png", ".apng"),
         rb"\x89PNG\r\n\x1a\n",
         depths=(8, 16),
-        holds=("alpha", "animation", *_RECORDS, "iptc", "comments", "cicp", "png_colour", "png_text"),
+        holds=(
+            *_ANIMATED,
+            "grey",
+            "palette",
+            *_RECORDS,
+            "iptc",
+            "comments",
+            "cicp",
+            "png_colour",
+            "png_text",
+        ),
     ),
     Format(
         "jpeg",
@@ -49,20 +77,22 @@ _ALL = (
         rb"\xff\xd8\xff",
         depths=(8, 12),
         longest_side=65_500,
-        holds=("cmyk", *_RECORDS, "iptc", "comments"),
+        holds=("grey", "cmyk", *_RECORDS, "iptc", "comments"),
+        module="jpeg.{role}",
     ),
     Format(
         "tiff",
-        (".tif", ".tiff", ".btf", ".tf8"),
+        (".tif", ".tiff", ".btf", ".tf8", ".svs", ".ndpi"),
         rb"II[*+]\0|MM\0[*+]",
-        holds=("alpha", "cmyk", *_RECORDS, "iptc", "tiff_tags"),
+        holds=("grey", "alpha", "cmyk", *_RECORDS, "iptc", "georeferencing", "tiff_tags"),
+        module="tiff.{role}",
     ),
     Format(
         "webp",
         (".webp",),
         rb"RIFF....WEBP",
         longest_side=16_383,
-        holds=("alpha", "animation", *_RECORDS),
+        holds=(*_ANIMATED, *_RECORDS),
         label="WebP",
     ),
     Format(
@@ -71,10 +101,76 @@ _ALL = (
         rb"....ftyp(?:....){0,10}?avi[fs]",
         depths=(8, 10, 12),
         longest_side=16_384,  # libavif reads no more than the square of this
-        holds=("alpha", "animation", *_RECORDS, "cicp"),
+        holds=(*_ANIMATED, "grey", *_RECORDS, "cicp"),
+        module="boxed.avif",
     ),
-    Format("gif", (".gif",), rb"GIF8[79]a", longest_side=65_535, holds=("alpha", "animation", "comments")),
-    Format("bmp", (".bmp", ".dib"), rb"BM.{12}[\x0c(48@l|]\0\0\0", holds=("alpha", "icc", "resolution")),
+    Format("gif", (".gif",), rb"GIF8[79]a", longest_side=65_535, holds=(*_ANIMATED, "comments")),
+    Format(
+        "bmp", (".bmp", ".dib"), rb"BM.{12}[\x0c(48@l|]\0\0\0", holds=("grey", "alpha", "icc", "resolution")
+    ),
+    Format(
+        "heic",
+        (".heic", ".heif", ".hif"),
+        rb"....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)",
+        written_as="png",
+        module="boxed.heic",
+    ),
+    Format(
+        "jxl",
+        (".jxl",),
+        rb"\xff\x0a|\0\0\0\x0cJXL ",
+        depths=(8, 16),
+        longest_side=2**30,
+        holds=(*_ANIMATED, "grey", "floats", *_RECORDS, "cicp"),
+        label="JPEG XL",
+        module="boxed.jxl",
+    ),
+    Format(
+        "jp2",
+        (".jp2", ".jpx", ".jpf"),
+        rb"\0\0\0\x0cjP  ",
+        depths=tuple(range(8, 17)),
+        holds=("grey", "alpha", "bands", "signed", *_RECORDS, "iptc", "georeferencing"),
+        label="JPEG 2000",
+        module="boxed.jpeg2000",
+    ),
+    Format(
+        "j2k",
+        (".j2k", ".j2c", ".jpc"),
+        rb"\xff\x4f\xff\x51",
+        written_as="jp2",
+        label="JPEG 2000 codestream",
+        module="boxed.jpeg2000",
+    ),
+    Format("psd", (".psd", ".psb"), rb"8BPS\0[\x01\x02]", written_as="tiff"),
+    Format(
+        "exr",
+        (".exr",),
+        rb"v/1\x01",
+        depths=(),
+        holds=("grey", "alpha", "floats", "bands", "exr_attributes"),
+        extra="exr",
+    ),
+    Format(
+        "hdr",
+        (".hdr", ".rgbe"),
+        rb"#\?(?:RADIANCE|RGBE)",
+        depths=(),
+        longest_side=32_767,  # longer rows have no run-length coding
+        holds=("floats", "radiance_header"),
+        label="Radiance HDR",
+        module="radiance",
+    ),
+    Format(
+        "pnm",
+        (".pnm", ".ppm", ".pgm"),
+        rb"P[2356](?:\s|#[^\r\n]*[\r\n])+(?:\d+\s|#[^\r\n]*\Z)",
+        depths=tuple(range(8, 17)),
+        holds=("grey", "comments"),
+    ),
+    _by_imageio("pbm", rb"P[14](?:\s|#[^\r\n]*[\r\n])+\d+\s", written_as="png"),
+    _by_imageio("dds", rb"DDS \|\0\0\0", grey=False),  # few programs read Pillow's grey
+    _by_imageio("ico", rb"\0\0\x01\0[^\0]\0...[\0\xff][\0\x01]\0.\0", written_as="png"),
     Format("y4m", (".y4m",), rb"YUV4MPEG2 ", video=True),
     Format("mov", (".mov", ".qt"), rb"....(?:ftypqt  |moov|mdat|wide|free|skip|pnot)", video=True),
     Format("mp4", (".mp4", ".m4v", ".3gp", ".3g2", ".f4v"), rb"....[fs]typ", video=True),
@@ -94,33 +190,60 @@ _ALL = (
     _old_video("mxf", "MXF", ".mxf", rb"\x06\x0e\+4\x02\x05\x01\x01\r\x01\x02", "mov"),
     _old_video("nut", "NUT", ".nut", rb"nut/multimedia container", "mkv"),
     _old_video("ivf", "IVF", ".ivf", rb"DKIF\0\0", "mkv"),
+    # TGA has no signature, so this matches the sensible values of its header. Pillow would take one that
+    # starts with 1C 01 for an IPTC record, and hand what that holds to any of its plugins.
+    _by_imageio(
+        "tga",
+        rb"(?!\x1c\x01).(?:\0[\x02\x03\x0a\x0b].{5}|\x01[\x01\x09].{4}[\x0f\x10\x18 ]).{4}"
+        rb"(?!\0\0)..(?!\0\0)..[\x01\x08\x10\x18 ][\0-\x3f]",
+    ),
 )
 FORMATS = {format.name: format for format in _ALL}
 OTHER_VIDEO = _old_video("video", "video", "", b"")
 """Whatever else FFmpeg finds to be a video: see `io.video.containers.is_video`."""
 
 _UNSUPPORTED = {
-    "HEIC": rb"....ftyp(?:hei[cxms]|hev[cxms]|m[is]f1)(?!(?:....){0,10}?avi[fs])",
-    "camera raw": rb"....ftypcrx |FUJIFILMCCD|IIRO|IIU\0",
-    "JPEG XL": rb"\xff\x0a|\0\0\0\x0cJXL ",
-    "JPEG 2000": rb"\0\0\0\x0cjP  |\xff\x4f\xff\x51",
-    "Photoshop": rb"8BPS",
+    "camera raw": rb"....ftypcrx |FUJIFILMCCD|IIR[OS]|MMOR|IIU\0"
+    rb"|II\x1a\0\0\0HEAP|FOVb|\0MRM|II\*\0....CR\x02",
+    "GIMP": rb"gimp xcf ",
+    "JPEG XR": rb"II\xbc\x01",
+    "DICOM": rb".{128}DICM(?<!II\*\0.{128})",
+    "FITS": rb"SIMPLE  = ",
+    "DPX": rb"SDPX|XPDS",
+    "QOI": rb"qoif\0",
+    "PAM or PFM": rb"P7\nWIDTH|P[fF]\n\d",
+    "Apple icon": rb"icns\0",
     "PDF": rb"%PDF",
+    "PostScript": rb"%!PS|\xc5\xd0\xd3\xc6",
 }
-_CHOICES = "png, jpg, tiff, webp, avif, gif or bmp, or for video mp4, mov, mkv, webm, avi, ts or y4m"
+_RAW = "3fr arw cr2 cr3 crw dcr dng erf fff iiq kdc mef mos mrw nef nrw orf pef raf rw2 rwl sr2 srf srw x3f"
+RAW_SUFFIXES = frozenset(f".{suffix}" for suffix in _RAW.split())
+"""Camera raw files, most of which start as a TIFF does."""
+RAW_ADVICE = "it is a camera raw file: develop it first, in darktable for one, and upscale the TIFF or JPEG"
+_DOCUMENTS = ("PDF", "PostScript")
+_CHOICES = (
+    "png, jpg, tiff, webp, avif, jxl, jp2, gif, bmp, tga, dds, pnm, exr or hdr, "
+    "or for video mp4, mov, mkv, webm, avi, ts or y4m"
+)
+
+
+class UnsupportedPicture(InputError):
+    """The file is a picture, in a format that is not read."""
 
 
 def recognise(head: bytes) -> Format:
     """The format of the file that starts with `head`. Raises `InputError` if it has none of ours."""
     for name, signature in _UNSUPPORTED.items():
         if re.match(signature, head, re.DOTALL):
-            raise InputError(f"it is a {name} file, which is not supported: export it as TIFF, PNG or JPEG")
+            advice = f"it is a {name} file, which is not supported: export it as TIFF, PNG or JPEG"
+            kind = InputError if name in _DOCUMENTS else UnsupportedPicture
+            raise kind(RAW_ADVICE if name == "camera raw" else advice)
     for format in _ALL:
         if re.match(format.signature, head, re.DOTALL):
             return format
     if not head:
         raise InputError("it is empty")
-    raise InputError("it is not a PNG, JPEG, TIFF, WebP, AVIF, GIF or BMP image, or a supported video")
+    raise InputError("it is not a PNG, JPEG, TIFF or other supported image, or a supported video")
 
 
 def format_of(path: Path) -> Format:
@@ -141,4 +264,6 @@ def by_name(name: str) -> Format:
     format = FORMATS.get(name.lower()) or by_suffix("." + name.removeprefix("."))
     if format is None:
         raise InputError(f"there is no format {name!r}: choose {_CHOICES}")
+    if format.written_as:
+        raise InputError(f"{format} can be read but not written: choose {_CHOICES}")
     return format

@@ -1,19 +1,24 @@
 """WebP: lossy and lossless, still and animated."""
 
 from collections.abc import Iterator
+from dataclasses import replace
+from functools import partial
 from io import BytesIO
 from typing import BinaryIO
 
+import imagecodecs
+import numpy as np
 from PIL.WebPImagePlugin import WebPImageFile
 
 from psyco_numba.imaging.damage import Damage
-from psyco_numba.io.document import Document, Encoding
+from psyco_numba.io.document import Document, Encoding, Page
 from psyco_numba.io.formats import pillow
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.quantisers import vp8_damage
 
 _QUALITY = 95
 _FRAME_HEADER = 16
+_KNOWN = (b"VP8X", b"VP8 ", b"VP8L", b"ALPH", b"ANIM", b"ANMF", b"ICCP", b"EXIF", b"XMP ", b"PSYC")
 
 
 def read(file: BinaryIO, max_pixels: int) -> Document:
@@ -23,13 +28,32 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     chunks = list(_chunks(memoryview(data)[12 : 8 + int.from_bytes(data[4:8], "little")]))
     frames = [body for name, body in chunks if name == b"ANMF"]
     chunks += [chunk for frame in frames for chunk in _chunks(frame[_FRAME_HEADER:])]
-    durations: list[float] = [int.from_bytes(frame[12:15], "little") for frame in frames]
+    durations = [int.from_bytes(frame[12:15], "little") for frame in frames]
     damage = next((vp8_damage(bytes(body[:74])) for name, body in chunks if name == b"VP8 "), Damage())
+    shape, metadata = (image.height, image.width, len(image.mode)), pillow.metadata_of(image)
+
+    def decode(index: int) -> np.ndarray:
+        if not frames:  # Pillow takes a still for an animation, and copies it four times
+            return imagecodecs.webp_decode(data, hasalpha=shape[2] == 4)
+        image.seek(index)
+        return np.asarray(image)
+
+    pages = [
+        replace(
+            Page.plain(shape, np.uint8, partial(decode, index)),
+            duration=duration,
+            metadata=metadata,
+            damage=damage,
+            memory=24 * image.height * image.width if frames else 0,
+        )
+        for index, duration in enumerate(durations or [0])
+    ]
     return Document(
         "webp",
-        pillow.pages_of(image, image.mode, durations or [0], pillow.metadata_of(image), damage),
+        pages,
         lossless=any(name == b"VP8L" for name, _ in chunks),
         plays=image.info["loop"] if len(frames) > 1 else None,
+        left_out=tuple("other chunks" for name, _ in chunks if name not in _KNOWN),
     )
 
 
@@ -52,10 +76,11 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
         duration=[page.duration for page in document.pages],
         loop=min(document.plays or 0, 0xFFFF),
         lossless=lossless,
+        exact=lossless,  # keeps the colour under clear pixels
         quality=0 if lossless else encoding.quality or _QUALITY,  # when lossless, it means effort
         method=1 if lossless else 2,
         icc_profile=metadata.icc,
-        exif=pillow.exif_record(metadata),
+        exif=metadata.exif_record(),
         xmp=metadata.xmp,
     )
     stamp = b"PSYC" + len(encoding.stamp).to_bytes(4, "little") + encoding.stamp if encoding.stamp else b""

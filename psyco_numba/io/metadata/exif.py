@@ -12,8 +12,8 @@ _SUBJECT_AREA, _SUBJECT_LOCATION, _COLOUR_SPACE = 37396, 41492, 40961
 _YCBCR_POSITIONING = 531
 
 FIRST_DIRECTORY = frozenset(
-    {269, DESCRIPTION, 271, 272, 285, 297, 305, 306, 315, 316, 33432}  # titles, maker, date and rights
-    | {301, 318, 319}  # colorimetry
+    {11, 269, DESCRIPTION, 271, 272, 285, 297, 305, 306, 315, 316, 33432}  # titles, maker, date and rights
+    | {301, 318, 319, 50341}  # colorimetry, and a camera's settings for printers
     | {18246, 18249, *range(40091, 40096)}  # Windows' rating, title, comment, author, keywords and subject
     | {ORIENTATION, X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT}
 )
@@ -31,18 +31,35 @@ class Exif:
 
     directories: Directories = field(default_factory=dict)
     order: tags.ByteOrder = "<"
+    left_out: tuple[str, ...] = ()
+    """Names for what the record held besides."""
 
     @classmethod
     def parse(cls, record: bytes) -> "Exif":
         record = bytes(record).removeprefix(PREFIX)
         if record[:2] not in (b"II", b"MM") or len(record) < 8:
-            return cls()
+            return cls(left_out=("unreadable EXIF",) if record else ())
         order: tags.ByteOrder = "<" if record[:2] == b"II" else ">"
         (offset,) = Dialect(order).pointer.unpack_from(record, 4)
-        exif = cls(tags.read_directories(BytesIO(record), offset, Dialect(order), FIRST_DIRECTORY), order)
-        note = exif.directories.get(EXIF, {}).get(MAKER_NOTE)
+        file = BytesIO(record)
+        codes = {code for code, *_ in tags.entries(file, offset, Dialect(order))}
+        left_out = ("thumbnail",) * bool(codes and any(file.read(4))) + tags.named(codes - FIRST_DIRECTORY)
+        directories = tags.read_directories(file, offset, Dialect(order), FIRST_DIRECTORY)
+        if codes & FIRST_DIRECTORY - directories[None].keys() or offset > len(record):
+            left_out += ("unreadable EXIF",)
+        exif = cls(directories, order, left_out)
         # A preview in a maker note, like a thumbnail, can show what was cropped out.
-        return exif.without(MAKER_NOTE) if note and b"\xff\xd8\xff" in note.data else exif
+        return exif.without_maker_note() if b"\xff\xd8\xff" in exif.maker_note else exif
+
+    @property
+    def maker_note(self) -> bytes:
+        note = self.directories.get(EXIF, {}).get(MAKER_NOTE)
+        return note.data if note else b""
+
+    def without_maker_note(self) -> "Exif":
+        if not self.maker_note:
+            return self
+        return replace(self.without(MAKER_NOTE), left_out=(*self.left_out, "maker note"))
 
     def __bool__(self) -> bool:
         return any(self.directories.values())
@@ -76,11 +93,13 @@ class Exif:
         directory = self.directories.get(name, {}) | changes
         return replace(self, directories=self.directories | {name: directory})
 
-    def upright(self) -> "Exif":
+    def upright(self, *, transposed: bool) -> "Exif":
         """The record once the pixels have been turned."""
-        exif = self.without(_SUBJECT_AREA, _SUBJECT_LOCATION).updated(None, {ORIENTATION: Tag.of(SHORT, 1)})
+        exif = self.without(_SUBJECT_AREA, _SUBJECT_LOCATION, ORIENTATION)
+        if exif:
+            exif = exif.updated(None, {ORIENTATION: Tag.of(SHORT, 1)})
         old = self.directories.get(EXIF, {})
-        if self.number(ORIENTATION) > 4 and _FOCAL_PLANE_X in old and _FOCAL_PLANE_Y in old:
+        if transposed and _FOCAL_PLANE_X in old and _FOCAL_PLANE_Y in old:
             exif = exif.updated(
                 EXIF, {_FOCAL_PLANE_X: old[_FOCAL_PLANE_Y], _FOCAL_PLANE_Y: old[_FOCAL_PLANE_X]}
             )

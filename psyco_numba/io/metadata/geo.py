@@ -13,6 +13,11 @@ _RASTER_TYPE, _PIXEL_IS_POINT = 1025, 2
 PLACING = frozenset({_PIXEL_SCALE, _TIEPOINTS, _TRANSFORMATION, _RPC})
 TAGS = PLACING | {_KEYS, 34736, 34737, _GDAL_METADATA, NODATA}
 
+_MEANINGFUL_ITEM = (
+    rb'<Item name="(?:SCALE|OFFSET|UNITTYPE|COLORINTERP|NODATA_VALUES|AREA_OR_POINT'
+    rb'|DESCRIPTION(?=" sample="\d+" role="description"))"(?: sample="\d+")?(?: role="\w+")?>[^<]*</Item>'
+)
+
 
 def resized(tags: Directory, down: float, across: float) -> Directory:
     """The tags of the same ground once the pixels have grown by these factors."""
@@ -43,6 +48,20 @@ def resized(tags: Directory, down: float, across: float) -> Directory:
         stale = rb'\s{0,8}<Item name="(?:STATISTICS_\w+|OVERVIEW_RESAMPLING|LAYOUT)"[^<]*</Item>'
         changed[_GDAL_METADATA] = Tag.of(ASCII, re.sub(stale, b"", tags[_GDAL_METADATA].text))
     return tags | changed
+
+
+def is_sound(tags: Directory) -> bool:
+    """Whether the tags that place a map have as many numbers as they should."""
+    counts = {_PIXEL_SCALE: (2, 3), _TRANSFORMATION: (16,), _RPC: (92,), _TIEPOINTS: range(6, 2**32, 6)}
+    return all(len(tags[code].values) in counts[code] for code in PLACING & tags.keys())
+
+
+def stripped(tags: Directory) -> Directory:
+    """The georeferencing, with only those of GDAL's items that give a band's values their meaning."""
+    kept = {code: tags[code] for code in TAGS & tags.keys() - {_GDAL_METADATA}}
+    if _GDAL_METADATA in tags and (items := re.findall(_MEANINGFUL_ITEM, tags[_GDAL_METADATA].text)):
+        kept[_GDAL_METADATA] = Tag.of(ASCII, b"<GDALMetadata>%b</GDALMetadata>" % b"".join(items))
+    return kept
 
 
 def _pixel_is_point(tags: Directory) -> bool:

@@ -1,13 +1,18 @@
 """What a page says about itself, and how that changes when its pixels are turned or enlarged."""
 
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from psyco_numba.io.metadata import exif, geo, microscopy, tags, xmp
 from psyco_numba.io.metadata.exif import Exif
 from psyco_numba.io.metadata.tags import Tag
 
 NO_UNIT, INCH, CENTIMETRE = 1, 2, 3
+INKS_AND_POSITION = frozenset({286, 287, 332, 333, 334, 336, 337})
+"""TIFF's tags for printing."""
+
+_EXR_KEPT = frozenset({"chromaticities", "whiteLuminance", "adoptedNeutral", "pixelAspectRatio", "envmap"})
+_RADIANCE_KEPT = (b"EXPOSURE=", b"COLORCORR=", b"PRIMARIES=", b"PIXASPECT=")
 
 
 class Resolution(NamedTuple):
@@ -63,6 +68,8 @@ class Metadata:
     icc: bytes = b""
     cicp: tuple[int, int] | None = None
     """Colour primaries and transfer function, as H.273 numbers them."""
+    narrow_range: bool = False
+    """Whether black and white are 16 and 235 in 256, as in video."""
     resolution: Resolution | None = None
     exif: Exif = field(default_factory=Exif)
     xmp: bytes = b""
@@ -73,11 +80,44 @@ class Metadata:
     tiff_tags: tags.Directory = field(default_factory=dict)
     """Georeferencing, microscopy and ink tags."""
     tiff_storage: TiffStorage = field(default_factory=TiffStorage)
+    exr_channels: tuple[str, ...] = ()
+    """The name of each sample."""
+    exr_attributes: dict[str, Any] = field(default_factory=dict)
+    exr_windows: tuple[tuple[float, ...], ...] = ()
+    """The top and left of the pixels, then the top, left, bottom and right edges of the display window."""
+    radiance_header: tuple[bytes, ...] = ()
+
+    @classmethod
+    def of_records(cls, icc: bytes, exif_record: bytes, xmp: bytes) -> "Metadata":
+        """The metadata of a format that keeps its resolution in EXIF."""
+        record = Exif.parse(exif_record)
+        return cls(icc=icc, resolution=Resolution.in_exif(record), exif=record, xmp=xmp)
+
+    def exif_record(self) -> bytes:
+        """The EXIF for a format that has no other place for the resolution."""
+        record = self.exif
+        if self.resolution and self.resolution != (1, 1, NO_UNIT):
+            record = record.updated(None, self.resolution.as_tags())
+        return record.record() if record else b""
 
     @property
     def orientation(self) -> int:
-        value = self.exif.number(exif.ORIENTATION)
+        """EXIF's, or XMP's where EXIF has none."""
+        value = self.exif.number(exif.ORIENTATION) or xmp.orientation(self.xmp)
         return int(value) if value in range(1, 9) else 1
+
+    def oriented(self, orientation: int) -> "Metadata":
+        """With the orientation of a format that has its own, which overrules EXIF's and XMP's."""
+        if orientation == self.orientation:
+            return self
+        return replace(
+            self, exif=self.exif.updated(None, {exif.ORIENTATION: Tag.of(tags.SHORT, orientation)})
+        )
+
+    @property
+    def left_out(self) -> list[str]:
+        """Names for what the records held and a result will not."""
+        return [*self.exif.left_out, *xmp.left_out(self.xmp, turned=self.orientation != 1)]
 
     def upright(self) -> "Metadata":
         """The metadata once the pixels have been turned as `orientation` asks."""
@@ -87,7 +127,7 @@ class Metadata:
         return replace(
             self,
             resolution=resolution,
-            exif=self.exif.upright(),
+            exif=self.exif.upright(transposed=transposed),
             xmp=xmp.upright(self.xmp, transposed=transposed),
         )
 
@@ -106,8 +146,27 @@ class Metadata:
             exif=record,
             xmp=xmp.resized(self.xmp, after, down, across),
             tiff_tags=microscopy.resized(geo.resized(self.tiff_tags, down, across), before, after),
+            exr_windows=tuple(
+                tuple(edge * (down, across)[index % 2] for index, edge in enumerate(window))
+                for window in self.exr_windows
+            ),
         )
 
     def stripped(self) -> "Metadata":
-        """Without EXIF, XMP, IPTC and comments. What gives the pixels their colour, size and place stays."""
-        return replace(self, exif=self.exif.colour_only(), xmp=b"", iptc=b"", comments=(), png_text=())
+        """Only what is known to give the pixels their colour, size, place and meaning."""
+        return Metadata(
+            icc=self.icc,
+            cicp=self.cicp,
+            narrow_range=self.narrow_range,
+            resolution=self.resolution,
+            exif=self.exif.colour_only(),
+            png_colour=self.png_colour,
+            tiff_tags=geo.stripped(self.tiff_tags)
+            | microscopy.stripped(self.tiff_tags)
+            | {code: self.tiff_tags[code] for code in INKS_AND_POSITION & self.tiff_tags.keys()},
+            tiff_storage=self.tiff_storage,
+            exr_channels=self.exr_channels,
+            exr_attributes={key: self.exr_attributes[key] for key in _EXR_KEPT & self.exr_attributes.keys()},
+            exr_windows=self.exr_windows,
+            radiance_header=tuple(line for line in self.radiance_header if line.startswith(_RADIANCE_KEPT)),
+        )

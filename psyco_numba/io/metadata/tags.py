@@ -5,6 +5,7 @@ no nested directory.
 """
 
 import struct
+from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import BinaryIO, Literal, NamedTuple
@@ -21,6 +22,7 @@ _DTYPES = {
     **{16: "u8", 17: "i8", 18: "u8"},
 }
 _PAIRS = (RATIONAL, 10)
+_STORAGE = frozenset({*range(254, 348), *range(512, 533), *range(32995, 32999), 50674, 59932, EXIF, GPS})
 _NESTED = {None: (EXIF, GPS), EXIF: (INTEROPERABILITY,)}
 
 
@@ -87,18 +89,31 @@ class Dialect(NamedTuple):
         return struct.Struct(self.order + ("HHI4s", "HHQ8s")[self.big])
 
 
+def entries(file: BinaryIO, offset: int, dialect: Dialect) -> list[tuple[int, int, int, bytes]]:
+    """The code, type, count and value or offset of each tag at `offset`. The file is left after the last."""
+    size = file.seek(0, 2)
+    if not 8 <= offset <= size - dialect.length.size:
+        return []
+    file.seek(offset)
+    (count,) = dialect.length.unpack(file.read(dialect.length.size))
+    table = file.read(min(count, 4096, (size - file.tell()) // dialect.entry.size) * dialect.entry.size)
+    return list(dialect.entry.iter_unpack(table))
+
+
+def named(codes: Iterable[int], *, storage: bool = True) -> tuple[str, ...]:
+    """A name for these tags, if there are any. `storage` passes over those on how the pixels were stored."""
+    others = sorted(set(codes) - (_STORAGE if storage else set()))
+    listed = " ".join(map(str, others[:8])) + " and more" * (len(others) > 8)
+    return (f"tag{'s' * (len(others) > 1)} {listed}",) if others else ()
+
+
 def read_directories(
     file: BinaryIO, offset: int, dialect: Dialect, wanted: frozenset[int], name: int | None = None
 ) -> Directories:
     """The `wanted` tags of the directory at `offset`, and those nested in it. Broken tags are left out."""
     size = budget = file.seek(0, 2)
-    if not 8 <= offset <= size - dialect.length.size:
-        return {}
-    file.seek(offset)
-    (count,) = dialect.length.unpack(file.read(dialect.length.size))
-    table = file.read(min(count, 4096, (size - file.tell()) // dialect.entry.size) * dialect.entry.size)
     found: Directories = {name: {}}
-    for code, kind, count, inline in dialect.entry.iter_unpack(table):
+    for code, kind, count, inline in entries(file, offset, dialect):
         nested = code in _NESTED.get(name, ())
         if kind not in _DTYPES or not (nested or name or code in wanted):
             continue
@@ -116,7 +131,7 @@ def read_directories(
         if nested:
             found |= read_directories(file, int(tag.number), dialect, wanted, code)
         else:
-            found[name][code] = tag
+            found[name].setdefault(code, tag)  # of two with one code, libtiff takes the first
     return found
 
 

@@ -13,14 +13,28 @@ _ATTACHMENTS = (
     rb"(?:xmp|xap):Thumbnails|xmpNote:HasExtendedXMP|G?Container:Directory|(?:hdrgm|GImage|GDepth):\w+"
     rb"|G?Camera:(?:MotionPhoto|MicroVideo)\w*"
 )
+_REGIONS = rb"mwg-rs:Regions|MP:RegionInfo"
 _ACROSS = rb"tiff:XResolution|exif:FocalPlaneXResolution|GPano:\w+(?:Width|Left)Pixels"
 _DOWN = rb"tiff:YResolution|exif:FocalPlaneYResolution|GPano:\w+(?:Height|Top)Pixels"
 _NUMBER = rb"\d{1,12}(?:\.\d{1,20}|/[1-9]\d{0,11})?(?=\s*[\"'<])"
 
 
+def orientation(packet: bytes) -> int:
+    found = re.search(rb"""\btiff:Orientation(?:\s*=\s*["']|>\s*)(\d)\b""", packet)
+    return int(found[1]) if found else 0
+
+
+def left_out(packet: bytes, *, turned: bool) -> list[str]:
+    """Names for what `upright` and `resized` remove. Readers name the data that an attachment points to."""
+    names = {rb"(?:xmp|xap):Thumbnails": "thumbnail", rb"G(?:Image|Depth):Data": "depth map or original"}
+    if turned:
+        names[_REGIONS] = "face regions"
+    return [name for pattern, name in names.items() if packet and re.search(pattern, packet)]
+
+
 def upright(packet: bytes, *, transposed: bool) -> bytes:
     """The packet once the pixels have been turned. Regions, such as faces, would now lie elsewhere."""
-    packet = _remove(packet, rb"mwg-rs:Regions|MP:RegionInfo")
+    packet = _edit(_remove(packet, _REGIONS), rb"tiff:Orientation", lambda _: 1)
     if transposed:
         packet = re.sub(
             rb"(tiff:|exif:FocalPlane)([XY])(?=Resolution)",

@@ -218,7 +218,7 @@ def test_an_opaque_screenshot_can_become_a_jpeg(tmp_path, enlarge, crop):
     ("head", "cause"),
     [
         (b"", "empty"),
-        (b"\0\0\0\x18ftypheic\0\0\0\0mif1heic", "HEIC"),
+        (b"%!PS-Adobe-3.0", "PostScript"),
         (b"II*\0\x10\0\0\0CR\2\0", "camera raw"),
         (b"<html>", "not a PNG"),
     ],

@@ -289,7 +289,7 @@ def test_a_stack_that_lost_its_last_pages_is_refused(source, enlarge, stack):
     [
         ("complex64", {}, "COMPLEX"),
         ("int64", {}, "64-bit INT"),
-        ("uint8", {"photometric": "cielab"}, "CIELAB"),
+        ("uint8", {"photometric": "itulab"}, "ITULAB"),
     ],
 )
 def test_other_samples_are_refused_with_the_cause(source, enlarge, dtype, options, cause):
@@ -305,7 +305,7 @@ def test_a_cloud_optimised_map_keeps_its_mask_and_jpeg_tiles(source, photo):
         writer.write(valid, photometric="mask", subfiletype=4, compression="zlib", tile=(32, 32))
         writer.write(photo[:100:2, :90:2], subfiletype=1)
     report = psyco_numba.upscale_file(source, model="bicubic")
-    assert report.notes == ("its overviews and thumbnails are left out",)
+    assert report.notes == ("left out: overviews and thumbnails",)
     with tifffile.TiffFile(report.destination) as tiff:
         image, mask = tiff.pages
         assert (image.compression, mask.subfiletype) == (tifffile.COMPRESSION.JPEG, tifffile.FILETYPE.MASK)

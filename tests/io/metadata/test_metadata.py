@@ -9,7 +9,7 @@ from PIL import ExifTags, Image, ImageCms, ImageOps, IptcImagePlugin, PngImagePl
 from PIL.ExifTags import IFD, Base
 
 import psyco_numba
-from psyco_numba.io.formats.boxes import with_metadata
+from psyco_numba.io.formats.boxed.items import with_metadata
 from psyco_numba.io.metadata import xmp
 from psyco_numba.io.metadata.exif import Exif
 from psyco_numba.io.metadata.tags import EXIF, MAKER_NOTE
@@ -100,7 +100,10 @@ def test_each_orientation_is_applied(tmp_path, enlarge, crop, orientation, suffi
 
 def test_what_a_format_leaves_out_is_reported(camera, tmp_path):
     report = psyco_numba.upscale_file(camera, tmp_path / "a.bmp", model="bicubic")
-    assert report.notes == ("BMP cannot hold its EXIF, XMP, IPTC, comments",)
+    assert report.notes == (
+        "left out: thumbnail",
+        "BMP cannot hold its EXIF, XMP, IPTC, comments",
+    )
     again = psyco_numba.upscale_file(tmp_path / "a.bmp", tmp_path / "b.png", model="bicubic")
     with Image.open(again.destination) as image:
         assert image.info["icc_profile"] == ICC

@@ -5,60 +5,73 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 import tifffile
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, TiffFile, TiffPage
 
 from psyco_numba.errors import InputError
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Colour, Document, Page
-from psyco_numba.io.formats import jpeg
-from psyco_numba.io.formats.tiff import page_tags
-from psyco_numba.io.formats.tiff.strips import check_segments, decode_strips
-from psyco_numba.io.metadata import geo, microscopy
-from psyco_numba.io.samples import storable
+from psyco_numba.io.formats.jpeg import segments as jpeg
+from psyco_numba.io.formats.table import RAW_ADVICE, UnsupportedPicture
+from psyco_numba.io.formats.tiff import page_tags, ycbcr
+from psyco_numba.io.formats.tiff.strips import check_segments, decode_strips, strip_bytes
+from psyco_numba.io.metadata import geo, microscopy, tags
+from psyco_numba.io.metadata.exif import DESCRIPTION
+from psyco_numba.io.metadata.microscopy import COLOUR_MAP
+from psyco_numba.io.samples import flip_lab_signs, rescaled, storable, straightened
 
 _PHOTOMETRIC_TAG = 262
-_VITAL_TAGS = geo.TAGS | {258, 270, 317, 320, 338, 339, 347, page_tags.ICC}  # what the pixels mean
+_VITAL_TAGS = {258, 317, COLOUR_MAP, 338, 339, 347, geo.NODATA}  # what the pixels mean
 _COLOURS = {
     PHOTOMETRIC.MINISWHITE: Colour.INVERTED,
     PHOTOMETRIC.MINISBLACK: Colour.GREY,
     PHOTOMETRIC.PALETTE: Colour.GREY,
     PHOTOMETRIC.RGB: Colour.RGB,
+    PHOTOMETRIC.YCBCR: Colour.RGB,
+    PHOTOMETRIC.CIELAB: Colour.LAB,
+    PHOTOMETRIC.ICCLAB: Colour.LAB,
     PHOTOMETRIC.MASK: Colour.MASK,
     PHOTOMETRIC.SEPARATED: Colour.CMYK,
 }
-_RAW = "it is a camera raw file: develop it first, and upscale the TIFF or JPEG"
 
 
 def read(file: BinaryIO, max_pixels: int) -> Document:
-    if file.read(11)[8:] == b"CR\2":
-        raise InputError(_RAW)
-    file.seek(0)
-    # Without these flags tifffile would take short cuts that skip the tags of later pages.
-    tiff = TiffFile(file, name="image.tif", is_lsm=False, is_scanimage=False)
-    if not tiff.pages:
-        raise EOFError
-    first = tiff.pages.first
+    tiff = _opened(file)
+    first, left_out = tiff.pages.first, page_tags.left_out_of(tiff)
     if tiff.is_dng or (first.is_reduced and first.subifds):
-        raise InputError(_RAW)
-    stored = list(_stored_pages(tiff))
-    kept = [first] if page_tags.is_slide(tiff) else [page for page in stored if not page.is_reduced] or stored
-    notes = page_tags.notes_on(tiff)
-    if len(kept) < len(stored) or first.subifds:
-        notes.append("its overviews and thumbnails are left out")
-    pages = [_page(page, max_pixels) for page in kept]
+        raise UnsupportedPicture(RAW_ADVICE)
+    stored = [first] if page_tags.is_slide(tiff) else list(_stored_pages(tiff))
+    kept = [page for page in stored if not page.is_reduced] or stored
+    if len(kept) < len(stored) or first.subifds or page_tags.is_slide(tiff):
+        left_out.append("overviews and thumbnails")
+    pages = [_interpreted(page, _page(page, max_pixels)) for page in kept]
     if len(stored) == 1 and (tiff.is_imagej or tiff.is_shaped or tiff.is_stk):
-        pages += _unlisted_pages(first, pages[0])
+        pages += _unlisted_pages(first, _page(first, max_pixels))
     return Document(
         "tiff",
         pages,
         lossless=pages[0].metadata.tiff_storage.compression != "jpeg",
-        notes=tuple(notes),
+        left_out=tuple(left_out),
         named_by_others=microscopy.names_other_files(microscopy.description_in(pages[0].metadata.tiff_tags)),
     )
+
+
+def _opened(file: BinaryIO) -> TiffFile:
+    head, size = file.read(12), file.seek(0, 2)
+    # A Hamamatsu slide starts as a classic TIFF, but with offsets of 64 bits. Below 4 GiB that is all one.
+    wide = size > 2**32 and head.startswith(b"II*") and int.from_bytes(head[4:], "little") < size
+    for is_ndpi in (True, False) if wide else (False,):
+        file.seek(0)
+        # Without these flags tifffile would take short cuts that skip the tags of later pages.
+        tiff = TiffFile(
+            file, name="image.tif", is_lsm=False, is_scanimage=False, **{"is_ndpi": True} if is_ndpi else {}
+        )
+        if tiff.pages and (not is_ndpi or tiff.pages.first.is_ndpi):
+            return tiff
+    raise EOFError
 
 
 def _stored_pages(tiff: TiffFile) -> Iterator[TiffPage]:
@@ -71,12 +84,10 @@ def _stored_pages(tiff: TiffFile) -> Iterator[TiffPage]:
         file.seek(offset)
         page = TiffPage(tiff, index=len(seen))
         seen.add(offset)
-        file.seek(offset)
-        (count,) = dialect.length.unpack(file.read(dialect.length.size))
-        listed = {code for code, *_ in dialect.entry.iter_unpack(file.read(count * dialect.entry.size))}
+        listed = {code for code, *_ in tags.entries(cast(BinaryIO, file), offset, dialect)}
+        (offset,) = dialect.pointer.unpack(file.read(dialect.pointer.size))
         if lost := (listed & _VITAL_TAGS) - set(page.tags.keys()):
             raise ValueError(f"tag {min(lost)} of page {len(seen)} is missing")
-        (offset,) = dialect.pointer.unpack(file.read(dialect.pointer.size))
         yield page
 
 
@@ -91,15 +102,16 @@ def _unlisted_pages(first: TiffPage, page: Page) -> list[Page]:
         first.is_final and first.dataoffsets[0] + count * first.nbytes <= tiff.filehandle.size
     ):
         raise EOFError
-    own = {code: tag for code, tag in page.metadata.page_tags.items() if code == page_tags.COLOUR_MAP}
+    own = {code: tag for code, tag in page.metadata.tiff_tags.items() if code == COLOUR_MAP}
     page = replace(page, metadata=replace(page.metadata, tiff_tags=own))
     return [
-        replace(page, strips=partial(decode_strips, first, 0, index * first.nbytes))
+        _interpreted(first, replace(page, strips=partial(decode_strips, first, 0, index * first.nbytes)))
         for index in range(1, count)
     ]
 
 
 def _page(stored: TiffPage, max_pixels: int) -> Page:
+    """The page with its values as they are stored."""
     colour, dtype, bits = _colour(stored), stored.dtype, stored.bitspersample
     if dtype is None or not isinstance(bits, int) or dtype.kind == "c" or (dtype.kind != "f" and bits > 32):
         kind = getattr(stored.sampleformat, "name", "unknown")
@@ -122,7 +134,7 @@ def _page(stored: TiffPage, max_pixels: int) -> Page:
     alphas = [index for index, kind in extras if kind != EXTRASAMPLE.UNSPECIFIED and index >= colour.samples]
     if colour is Colour.RGB and samples == 4 and not stored.extrasamples:  # OpenCV writes RGBA so
         alphas = [3]
-    page = Page(
+    return Page(
         (stored.imagelength, stored.imagewidth, samples),
         dtype,
         colour,
@@ -132,85 +144,103 @@ def _page(stored: TiffPage, max_pixels: int) -> Page:
         nodata=nodata,
         metadata=metadata,
         damage=_damage(stored),
+        memory=4 * strip_bytes(stored),
     )
-    if stored.photometric == PHOTOMETRIC.PALETTE and not page_tags.has_lookup_table(stored):
-        return _from_palette(page, np.asarray(stored.colormap))
-    if bits < 8 and dtype.kind in "bu":
-        page = _from_few_bits(page)
-    if page.alpha is not None and metadata.tiff_storage.premultiplied:
-        page = page.mapped(partial(_straight, page))
+
+
+def _interpreted(stored: TiffPage, page: Page) -> Page:
+    """The page with its values as `Page` defines them."""
+    if ycbcr.needs_libtiff(stored):
+        if page.bits != 8 or page.shape[2] not in (1, 3):
+            raise NotImplementedError("subsampled YCbCr or old-style JPEG that is deep or has extra samples")
+        memory = 5 * page.nbytes + 2 * stored.parent.filehandle.size
+        page = replace(page, strips=partial(ycbcr.by_libtiff, stored, page.shape[2]), memory=memory)
+        return replace(page, colour=Colour.RGB if page.shape[2] == 3 else Colour.GREY)
+    if ycbcr.needs_matrix(stored):
+        page = page.mapped(partial(ycbcr.to_rgb, stored))
+    if page.colour is Colour.LAB:
+        page = _from_lab(stored, page)
+    placed = bool(geo.PLACING & page.metadata.tiff_tags.keys())
+    if page_tags.shows_measurements(stored):
+        return replace(page, labels=not page_tags.has_smooth_colours(stored))
+    if stored.photometric == PHOTOMETRIC.PALETTE:
+        return replace(_with_palette(page, np.asarray(stored.colormap)), labels=placed)
+    if page.bits < 8 and page.dtype.kind in "bu":
+        classes = (placed or page.nodata is not None) and page.colour is Colour.GREY
+        page = replace(_as_bytes(page), labels=True) if classes else _from_few_bits(page)
+    if page.alpha is not None and page.metadata.tiff_storage.premultiplied:
+        page = page.mapped(partial(straightened, alpha=page.alpha, white=page.white))
     return page
 
 
 def _damage(stored: TiffPage) -> Damage | None:
     if stored.compression not in tifffile.TIFF.IMAGE_COMPRESSIONS:
-        return Damage()
-    if stored.compression != tifffile.COMPRESSION.JPEG:
+        return Damage(subsampled=ycbcr.is_subsampled(stored))
+    if stored.compression != COMPRESSION.JPEG:
         return None
     file = stored.parent.filehandle
     file.seek(max(stored.dataoffsets))  # a sparse file has 0 for the tiles that it leaves out
-    damage = jpeg.header_damage((stored.jpegheader or stored.jpegtables or b"") + file.read(4096))
+    try:
+        damage = jpeg.damage_of(
+            jpeg.header_of((stored.jpegheader or stored.jpegtables or b"") + file.read(4096))[0]
+        )
+    except (EOFError, ValueError):
+        return None
     ragged = not stored.is_tiled and stored.rowsperstrip % 8 and stored.rowsperstrip < stored.imagelength
-    # The table is luma's only if the pixels have one grid, and colours are not stored band by band.
-    return damage._replace(table=()) if damage and (ragged or stored.shaped[0] > 1) else damage
+    # The table is luma's only if the pixels have one grid, and are grey or were stored as YCbCr.
+    luma = stored.samplesperpixel == 1 or (stored.photometric == PHOTOMETRIC.YCBCR and stored.shaped[0] == 1)
+    return damage._replace(table=()) if damage and (ragged or not luma) else damage
 
 
 def _colour(stored: TiffPage) -> Colour:
     photometric = stored.photometric if _PHOTOMETRIC_TAG in stored.tags else PHOTOMETRIC.MINISBLACK
-    if (
-        photometric == PHOTOMETRIC.YCBCR
-        and stored.compression in (6, 7, 33003, 33005)
-        and stored.shaped[0] == 1
-    ):
-        return Colour.RGB  # the JPEG decoder converts it
     if photometric in (PHOTOMETRIC.CFA, PHOTOMETRIC.LINEAR_RAW):
-        raise InputError(_RAW)
+        raise UnsupportedPicture(RAW_ADVICE)
     if photometric not in _COLOURS:
         name = getattr(photometric, "name", photometric)
-        raise InputError(f"its colour space, {name}, is not supported: save it as RGB, grey or CMYK")
-    return _COLOURS[PHOTOMETRIC(photometric)]
+        raise InputError(f"its colour space, {name}, is not supported: save it as RGB, grey, Lab or CMYK")
+    colour = _COLOURS[PHOTOMETRIC(photometric)]
+    return Colour.GREY if photometric == PHOTOMETRIC.YCBCR and stored.samplesperpixel == 1 else colour
 
 
-def _expanded(page: Page, table: np.ndarray, colour: Colour, alpha: int | None) -> Page:
-    """The page with each stored value looked up in `table`, whose rows hold one or more samples."""
-    own = {code: tag for code, tag in page.metadata.page_tags.items() if code != geo.NODATA}
-    if microscopy.is_ome(microscopy.description_in(own)) or table.shape[1] > 1:  # it names the old type
-        own.pop(page_tags.DESCRIPTION, None)
+def _from_lab(stored: TiffPage, page: Page) -> Page:
+    if page.dtype.kind != "u" or page.bits not in (8, 16):
+        raise NotImplementedError(f"Lab in {page.bits}-bit {page.dtype} samples")
+    return page.mapped(flip_lab_signs) if stored.photometric == PHOTOMETRIC.CIELAB else page
+
+
+def _as_bytes(page: Page) -> Page:
+    """The page with the same numbers, in whole bytes."""
+    dtype = np.dtype(np.uint8 if page.bits <= 8 else np.uint16)
+    return replace(page.mapped(lambda strip: strip.astype(dtype, copy=False)), dtype=dtype, packed_bits=None)
+
+
+def _without_old_type(page: Page) -> Page:
+    """The page without the tags that describe its samples as they were stored."""
+    own = {code: tag for code, tag in page.metadata.tiff_tags.items() if code != geo.NODATA}
+    if microscopy.is_ome(microscopy.description_in(own)) or page.palette is not None:
+        own.pop(DESCRIPTION, None)
     storage = page.metadata.tiff_storage._replace(compression="zlib")
-    return Page(
-        (*page.shape[:2], page.shape[2] * table.shape[1]),
-        table.dtype,
-        colour,
-        page.mapped(lambda strip: table.take(strip, axis=0).reshape(*strip.shape[:2], -1)).strips,
-        alpha=alpha,
-        metadata=replace(page.metadata, tiff_tags=own, tiff_storage=storage),
-        damage=page.damage,
-    )
+    return replace(page, metadata=replace(page.metadata, tiff_tags=own, tiff_storage=storage))
 
 
 def _from_few_bits(page: Page) -> Page:
-    levels = np.linspace(0, 255, 2**page.bits).round().astype(np.uint8)[:, None]
-    if page.colour is Colour.INVERTED and page.shape[2] == 1:
-        return _expanded(page, levels[::-1], Colour.GREY, None)
-    return _expanded(page, levels, page.colour, page.alpha)
+    white, inverted = page.white, page.colour is Colour.INVERTED and page.shape[2] == 1
+    page = _as_bytes(page).mapped(lambda strip: rescaled(white - strip if inverted else strip, white, 8))
+    nodata = page.nodata and page.nodata * 255 // white
+    nodata = 255 - nodata if inverted and nodata is not None else nodata
+    return _without_old_type(replace(page, colour=Colour.GREY if inverted else page.colour, nodata=nodata))
 
 
-def _from_palette(page: Page, colour_map: np.ndarray) -> Page:
-    if page.shape[2] > 1:
-        raise InputError("a palette with extra samples is not supported: save it as RGBA")
+def _with_palette(page: Page, colour_map: np.ndarray) -> Page:
+    if page.shape[2] > 1 or page.bits > 16 or page.dtype.kind not in "bu":
+        raise InputError(
+            "a palette with extra samples, or of signed numbers, is not supported: save it as RGBA"
+        )
     table = colour_map.T
     if table.max() < 256:  # against the standard, but common
         table = table.astype(np.uint8)
     elif page.bits <= 8:
         table = (table >> 8).astype(np.uint8)
-    if page.nodata is None:
-        return _expanded(page, table, Colour.RGB, None)
-    alpha = np.where(np.arange(len(table)) == page.nodata, 0, np.iinfo(table.dtype).max).astype(table.dtype)
-    return _expanded(page, np.column_stack([table, alpha]), Colour.RGB, 3)
-
-
-def _straight(page: Page, strip: np.ndarray) -> np.ndarray:
-    cover = strip[..., page.alpha, None] / np.float32(page.white)
-    colours = strip[..., : page.alpha] / np.where(cover > 0, cover, 1)
-    strip[..., : page.alpha] = colours if page.dtype.kind == "f" else np.rint(colours).clip(0, page.white)
-    return strip
+    page = _as_bytes(page)
+    return _without_old_type(replace(page, palette=np.pad(table, ((0, page.white + 1 - len(table)), (0, 0)))))

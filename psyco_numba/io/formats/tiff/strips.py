@@ -5,8 +5,9 @@ from collections.abc import Iterator
 
 import imagecodecs
 import numpy as np
-from tifffile import COMPRESSION, TiffPage
+from tifffile import COMPRESSION, PHOTOMETRIC, TiffPage
 
+from psyco_numba.io.formats.tiff import ycbcr
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.runtime.integers import ceil_div
 
@@ -25,8 +26,25 @@ def check_segments(page: TiffPage, max_pixels: int) -> None:
         offset + count > size for offset, count in zip(page.dataoffsets, page.databytecounts, strict=False)
     ):
         raise EOFError
-    if page.is_contiguous and page.dataoffsets[0] + page.nbytes > size:
+    if page.is_contiguous and not ycbcr.is_subsampled(page) and page.dataoffsets[0] + page.nbytes > size:
         raise EOFError
+
+
+def strip_bytes(page: TiffPage) -> int:
+    """The size of what `decode_strips` makes at a time, counting a tile that overhangs the page."""
+    return (
+        _strip_rows(page)
+        * max(page.imagewidth, page.tilewidth)
+        * page.nbytes
+        // (page.imagelength * page.imagewidth)
+    )
+
+
+def _strip_rows(page: TiffPage) -> int:
+    if page.is_tiled:
+        return page.tilelength
+    rows = _STRIP_BYTES * page.imagelength // page.nbytes if page.is_final else page.rowsperstrip
+    return min(max(rows, 1), page.imagelength)
 
 
 def decode_strips(page: TiffPage, fill: float, shift: int = 0) -> Iterator[np.ndarray]:
@@ -34,11 +52,7 @@ def decode_strips(page: TiffPage, fill: float, shift: int = 0) -> Iterator[np.nd
 
     `shift` moves an uncompressed page along the file, for stacks that describe only their first page.
     """
-    planes, _, height, width, samples = page.shaped
-    if page.is_final and not page.is_tiled:
-        step = max(_STRIP_BYTES * height // page.nbytes, 1)
-    else:
-        step = page.tilelength if page.is_tiled else min(page.rowsperstrip, height)
+    (planes, _, height, width, samples), step = page.shaped, _strip_rows(page)
     for top in range(0, height, step):
         strip = np.empty((min(step, height - top), width, planes, samples), page.dtype)
         for plane in range(planes):
@@ -65,8 +79,7 @@ def _decode_row(page: TiffPage, row: int, fill: float, target: np.ndarray) -> No
         if page.dataoffsets[index] and page.databytecounts[index]:
             file.seek(page.dataoffsets[index])
             data = file.read(page.databytecounts[index])
-            segment = page.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)[0]
-            part[:] = segment[0, : part.shape[0], : part.shape[1]]  # type: ignore[index]
+            part[:] = _decode(page, data, index)[: part.shape[0], : part.shape[1]]
             if page.compression == COMPRESSION.LERC and part.dtype.kind == "f":
                 # LERC stores NaN as a mask, which tifffile ignores.
                 valid = imagecodecs.lerc_decode(data, masks=True)[1]
@@ -74,3 +87,14 @@ def _decode_row(page: TiffPage, row: int, fill: float, target: np.ndarray) -> No
                     part[~valid[: part.shape[0], : part.shape[1]]] = np.nan
         else:
             part[:] = fill
+
+
+def _decode(page: TiffPage, data: bytes, index: int) -> np.ndarray:
+    bands = page.photometric == PHOTOMETRIC.MINISBLACK or page.extrasamples or page.shaped[0] > 1
+    if page.compression == COMPRESSION.JPEG and bands and page.photometric != PHOTOMETRIC.YCBCR:
+        # Left to itself, libjpeg takes any three components for YCbCr.
+        space = {1: "GRAYSCALE", 3: "RGB", 4: "CMYK"}.get(page.shaped[-1])
+        return np.atleast_3d(
+            imagecodecs.jpeg8_decode(data, tables=page.jpegtables, colorspace=space, outcolorspace=space)
+        )
+    return page.decode(data, index, jpegtables=page.jpegtables, jpegheader=page.jpegheader)[0][0]  # type: ignore[index]

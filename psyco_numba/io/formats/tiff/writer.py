@@ -10,8 +10,10 @@ from tifffile import EXTRASAMPLE
 
 from psyco_numba.io.document import Colour, Document, Encoding, Page, Rows
 from psyco_numba.io.formats.tiff import page_tags
-from psyco_numba.io.metadata import exif, geo, tags
+from psyco_numba.io.metadata import exif, geo, microscopy, tags
+from psyco_numba.io.metadata.microscopy import COLOUR_MAP
 from psyco_numba.io.metadata.tags import Dialect, Tag
+from psyco_numba.io.samples import flip_lab_signs, premultiplied
 
 _CLASSIC_BYTES = 3.5 * 2**30  # leaves room for tags, and for data that compression makes larger
 _CLASSIC_PIXELS = 500_000_000  # more than a photograph, since many photo editors cannot open a BigTIFF
@@ -21,6 +23,7 @@ _PHOTOMETRICS = {
     Colour.GREY: "minisblack",
     Colour.INVERTED: "miniswhite",
     Colour.RGB: "rgb",
+    Colour.LAB: "cielab",
     Colour.CMYK: "separated",
     Colour.MASK: "mask",
 }
@@ -62,11 +65,16 @@ def _planar(page: Page) -> bool:
 def _write_page(writer: tifffile.TiffWriter, page: Page, dialect: Dialect, encoding: Encoding) -> None:
     height, width, samples = page.shape
     if page.alpha is not None and page.metadata.tiff_storage.premultiplied:
-        page = page.mapped(partial(_premultiplied, page))
+        page = page.mapped(partial(premultiplied, alpha=page.alpha, white=page.white))
+    if page.colour is Colour.LAB:
+        page = page.mapped(flip_lab_signs)
     if page.colour is Colour.MASK:
         page = page.mapped(lambda strip: strip >= 128)
-    alpha = EXTRASAMPLE.ASSOCALPHA if page.metadata.tiff_storage.premultiplied else EXTRASAMPLE.UNASSALPHA
-    extras = range(page.colour.samples, samples)
+    extras = dict.fromkeys(range(page.colour.samples, samples), EXTRASAMPLE.UNSPECIFIED)
+    if extras and page.metadata.tiff_storage.premultiplied:  # an EXR's alpha has stayed so, as a band
+        extras[page.alpha or page.colour.samples] = EXTRASAMPLE.ASSOCALPHA
+    elif page.alpha is not None:
+        extras[page.alpha] = EXTRASAMPLE.UNASSALPHA
     options = _compression(page, encoding) | _tags(writer, page, dialect)
     if _tiled(page):
         side = tile_side(page)
@@ -80,7 +88,7 @@ def _write_page(writer: tifffile.TiffWriter, page: Page, dialect: Dialect, encod
         shape=(samples, height, width) if _planar(page) else page.shape[: 2 + (samples > 1)],
         dtype=bool if page.colour is Colour.MASK else page.dtype,
         planarconfig="separate" if _planar(page) else "contig" if samples > 1 else None,
-        extrasamples=[alpha if index == page.alpha else EXTRASAMPLE.UNSPECIFIED for index in extras] or None,
+        extrasamples=list(extras.values()) or None,
         subfiletype=tifffile.FILETYPE.MASK if page.colour is Colour.MASK else None,
         metadata=None,
         software=False,
@@ -105,7 +113,12 @@ def _compression(page: Page, encoding: Encoding) -> dict[str, Any]:
         and not _planar(page)
     ):
         return {"compression": "jpeg", "compressionargs": {"level": encoding.quality or _JPEG_QUALITY}}
-    predictor = page.dtype.kind != "f" and page.dtype.itemsize < 4 and page.colour is not Colour.MASK
+    predictor = (
+        not page.labels
+        and page.dtype.kind != "f"
+        and page.dtype.itemsize < 4
+        and page.colour is not Colour.MASK
+    )
     return {"compression": "zlib", "compressionargs": {"level": 1}, "predictor": predictor}
 
 
@@ -113,7 +126,11 @@ def _tags(writer: tifffile.TiffWriter, page: Page, dialect: Dialect) -> dict[str
     """The page's metadata as options for tifffile. Writes the directories that tifffile cannot."""
     metadata, file = page.metadata, writer.filehandle
     directories = metadata.exif.without(tags.MAKER_NOTE, *exif.SIZE_AND_RESOLUTION).directories
-    own = directories.get(None, {}) | metadata.tiff_tags
+    own, second = directories.get(None, {}) | metadata.tiff_tags, []
+    if exif.DESCRIPTION in metadata.tiff_tags.keys() & directories.get(None, {}).keys():
+        pair = [metadata.tiff_tags[exif.DESCRIPTION], directories[None][exif.DESCRIPTION]]
+        # Most programs read only the first. tifffile alone wants its shape, and finds it in either.
+        own[exif.DESCRIPTION], *second = pair[:: -1 if microscopy.is_shaped(pair[0].text) else 1]
     if metadata.xmp:
         own[page_tags.XMP] = Tag.of(tags.BYTE, metadata.xmp)
     if iptc := metadata.iptc:
@@ -121,15 +138,20 @@ def _tags(writer: tifffile.TiffWriter, page: Page, dialect: Dialect) -> dict[str
     if page.nodata is not None:
         own[geo.NODATA] = Tag.of(tags.ASCII, b"%.17g" % page.nodata)
     options: dict[str, Any] = {"photometric": _PHOTOMETRICS[page.colour], "iccprofile": metadata.icc or None}
-    if page_tags.COLOUR_MAP in own and page.dtype == np.uint8 and page.shape[2] == 1:
-        options |= {"photometric": "palette", "colormap": own.pop(page_tags.COLOUR_MAP).values.reshape(3, -1)}
+    if page.palette is not None:
+        colours = page.palette[:, :3].T.astype(np.uint16) * np.uint16(
+            257 if page.palette.itemsize == 1 else 1
+        )
+        options |= {"photometric": "palette", "colormap": colours}
+    elif COLOUR_MAP in own and page.shape[2] == 1 and own[COLOUR_MAP].count == 3 * 2**page.bits:
+        options |= {"photometric": "palette", "colormap": own.pop(COLOUR_MAP).values.reshape(3, -1)}
     if metadata.resolution:
         across, down, unit = metadata.resolution.as_tags().values()
         pairs = tuple(across.values.tolist()), tuple(down.values.tolist())
         options |= {"resolution": pairs, "resolutionunit": int(unit.number)}
     extra: list[tuple[int | str, int, int, Any, bool]] = [
         (code, tag.kind, tag.count, tag.data if tag.values.itemsize == 1 else tag.values.tolist(), False)
-        for code, tag in own.items()
+        for code, tag in [*own.items(), *((exif.DESCRIPTION, tag) for tag in second)]
         if tag.count
     ]
     for code, name in ((tags.EXIF, "ExifTag"), (tags.GPS, "GPSTag")):  # by name, or tifffile drops them
@@ -159,10 +181,3 @@ def _list_tiles_by_plane(page: tifffile.TiffPage) -> None:
     for name in ("TileOffsets", "TileByteCounts"):
         tag = page.tags[name]
         tag.overwrite(np.reshape(tag.value, (-1, page.samplesperpixel)).T.ravel().tolist())
-
-
-def _premultiplied(page: Page, strip: np.ndarray) -> np.ndarray:
-    colours = strip[..., : page.alpha] * (strip[..., page.alpha, None] / np.float32(page.white))
-    result = strip.copy()
-    result[..., : page.alpha] = colours if page.dtype.kind == "f" else np.rint(colours)
-    return result

@@ -1,0 +1,139 @@
+"""AVIF at 8, 10 and 12 bits. Pillow reads the metadata, and imagecodecs the pixels."""
+
+import re
+import struct
+from collections.abc import Iterator
+from dataclasses import replace
+from io import BytesIO
+from typing import BinaryIO
+
+import imagecodecs
+import numpy as np
+from PIL.AvifImagePlugin import AvifImageFile
+
+from psyco_numba.imaging.damage import Damage
+from psyco_numba.io.colours import SRGB, code_points
+from psyco_numba.io.document import Document, Encoding, Page, frames_of
+from psyco_numba.io.formats import pillow
+from psyco_numba.io.formats.boxed import items
+from psyco_numba.io.formats.boxes import box, find
+from psyco_numba.io.limits import check_pixels
+from psyco_numba.io.metadata.exif import ORIENTATION
+
+_QUALITY, _LOSSLESS, _SPEED = 90, 100, 9
+_UNSPECIFIED = (2, 2)
+_HIGH_DEPTH, _TWELVE_BITS, _MONOCHROME = 0x40, 0x20, 0x10
+_IDENTITY_MATRIX, _BT601_MATRIX = 0, 6
+
+
+def read(file: BinaryIO, max_pixels: int) -> Document:
+    data, left_out = file.read(), []
+    try:
+        image = AvifImageFile(BytesIO(data))
+    except (ValueError, SyntaxError, RuntimeError, OSError, struct.error):
+        # A broken EXIF item makes libavif refuse the whole file.
+        data = re.sub(rb"(?s)(infe.{8,10})Exif", rb"\1skip", data, count=1)
+        image, left_out = AvifImageFile(BytesIO(data)), ["unreadable EXIF"]
+    check_pixels(image.height, image.width, max_pixels, image.n_frames)
+    own, every = items.properties(data)
+    flags = next((body[2] for name, body in own + every if name == b"av1C"), 0)  # a grid's tiles have it
+    bits = 12 if flags & _TWELVE_BITS else 10 if flags & _HIGH_DEPTH else 8
+    coding = next((body for name, body in own if name == b"colr" and body[:4] == b"nclx"), None)
+    primaries, transfer, matrix = struct.unpack_from(">HHH", coding, 4) if coding else (*SRGB, None)
+    metadata = replace(pillow.metadata_of(image), cicp=code_points(primaries, transfer))
+    # Pillow puts the container's own orientation into the EXIF.
+    metadata = metadata.oriented(int(metadata.exif.number(ORIENTATION)) or 1)
+    stored = image.height, image.width, (1 if flags & _MONOCHROME else 3) + image.mode.endswith("A")
+    rows, columns = _clean_aperture(dict(own).get(b"clap"), image.height, image.width)
+    durations, plays = _timing(find(data, b"moov", b"trak"), image.n_frames)
+
+    def decode() -> Iterator[np.ndarray]:
+        return iter(imagecodecs.avif_decode(data).reshape(len(durations), *stored)[:, rows, columns])
+
+    shape = rows.stop - rows.start, columns.stop - columns.start, stored[2]
+    pages = [
+        replace(
+            Page.plain(shape, np.uint8 if bits == 8 else np.uint16, frame),
+            packed_bits=bits if bits > 8 else None,
+            duration=duration,
+            metadata=metadata,
+            damage=Damage() if matrix == _IDENTITY_MATRIX else None,
+            memory=(len(durations) + 4) * stored[0] * stored[1] * max(stored[2], 3) * (1 + (bits > 8)),
+        )
+        for frame, duration in zip(frames_of(decode, len(durations)), durations, strict=True)
+    ]
+    if b"tmap" in find(data, b"meta", b"iinf"):
+        left_out.append("HDR gain map")
+    if any(name == b"auxC" and b"alpha" not in body for name, body in every):
+        left_out.append("depth map")
+    return Document("avif", pages, matrix == _IDENTITY_MATRIX, plays, left_out=tuple(left_out))
+
+
+def _clean_aperture(crop: bytes | None, height: int, width: int) -> tuple[slice, slice]:
+    """The rows and columns that are shown. The box holds their counts, and their offset from the centre."""
+    if crop is None:
+        return slice(0, height), slice(0, width)
+    ratios = struct.iter_unpack(">iI", crop[:32])
+    across, down, right, lower = (numerator / denominator for numerator, denominator in ratios)
+    top, left = round(lower + (height - down) / 2), round(right + (width - across) / 2)
+    if not (1 <= down <= height - top and 1 <= across <= width - left and min(top, left) >= 0):
+        raise ValueError("its crop lies outside the image")
+    return slice(top, top + int(down)), slice(left, left + int(across))
+
+
+def _timing(track: bytes, frames: int) -> tuple[list[float], int | None]:
+    """Each frame's milliseconds and the count of plays. Pillow would decode every frame to tell the first."""
+    if frames == 1:
+        return [0], None
+    media, header, edits = find(track, b"mdia", b"mdhd"), find(track, b"tkhd"), find(track, b"edts", b"elst")
+    (ticks,) = struct.unpack_from(">I", media, 20 if media[0] else 12)
+    durations: list[float] = []
+    for count, length in struct.iter_unpack(">II", find(track, b"mdia", b"minf", b"stbl", b"stts")[8:]):
+        durations += [1000 * length / ticks] * min(count, frames - len(durations))
+    durations += durations[-1:] * (frames - len(durations))
+    if not edits or not edits[3] & 1:  # which says that it repeats, for as long as the track lasts
+        return durations, 1 if edits else 0
+    total = int.from_bytes(header[28:36] if header[0] else header[20:24])
+    plays = -(-total // int.from_bytes(edits[8:16] if edits[0] else edits[8:12]))
+    return durations, 0 if plays > 0xFFFF or total == 2**32 - 1 else plays
+
+
+def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
+    page = document.pages[0]
+    metadata, exif = page.metadata, page.metadata.exif_record()
+    primaries, transfer = metadata.cicp or (_UNSPECIFIED if metadata.icc else SRGB)
+    quality = encoding.quality or (_LOSSLESS if document.lossless else _QUALITY)
+    if len(document.pages) == 1:
+        pixels, grey = page.pixels(), page.shape[2] < 3
+        if grey and quality < _LOSSLESS:  # imagecodecs ignores the quality of an array that is grey
+            pixels = pixels.take([0, 0, 0, 1][: page.shape[2] + 2], axis=2)
+        data = imagecodecs.avif_encode(
+            np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels),
+            quality,
+            speed=_SPEED,
+            bitspersample=page.bits,
+            pixelformat="400" if grey else "444",
+            primaries=primaries,
+            transfer=transfer,
+            matrix=None if quality == _LOSSLESS else _BT601_MATRIX,
+            numthreads=encoding.threads,
+        )
+        file.write(items.with_metadata(bytes(data), metadata.icc, exif, metadata.xmp))
+    else:
+        first, *others = map(pillow.image_of, document.pages)
+        first.save(
+            file,
+            "AVIF",
+            save_all=True,
+            append_images=others,
+            duration=[max(round(frame.duration), 1) for frame in document.pages],
+            quality=quality,
+            subsampling="4:4:4",
+            speed=_SPEED,
+            max_threads=encoding.threads,
+            icc_profile=metadata.icc,
+            exif=exif,
+            xmp=metadata.xmp,
+        )
+    if encoding.stamp:
+        file.write(box(b"free", encoding.stamp))

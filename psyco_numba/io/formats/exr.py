@@ -1,0 +1,109 @@
+"""OpenEXR: the channels of a single part, with its attributes.
+
+Colours are premultiplied, and light may fall where alpha is 0, so alpha is a band like any other.
+"""
+
+from io import BytesIO
+from typing import BinaryIO
+
+import numpy as np
+import OpenEXR
+
+from psyco_numba.imaging.damage import Damage
+from psyco_numba.io.document import Colour, Document, Encoding, Page
+from psyco_numba.io.limits import check_pixels
+from psyco_numba.io.metadata.record import Metadata, TiffStorage
+from psyco_numba.io.samples import premultiplied
+
+_UINT, _HALF = 0, 1
+_LAYOUT = {
+    "channels",
+    "compression",
+    "dataWindow",
+    "displayWindow",
+    "lineOrder",
+    "type",
+    "tiles",
+    "chunkCount",
+}
+_DROPPED = _LAYOUT | {"preview", "dwaCompressionLevel", "zipCompressionLevel", "originalDataWindow"}
+_DEFAULTS = {"pixelAspectRatio": 1, "screenWindowCenter": (0, 0), "screenWindowWidth": 1}
+_LOSSY = ("PXR24", "B44", "DWA")
+_FIRST = ("R", "G", "B", "Y", "A")
+
+
+def read(file: BinaryIO, max_pixels: int) -> Document:
+    data = file.read()
+    opened = OpenEXR.File(BytesIO(data), header_only=True, num_threads=0)
+    header = dict(opened.header())
+    (left, top), (right, bottom) = (corner.tolist() for corner in header["dataWindow"])
+    check_pixels(bottom + 1 - top, right + 1 - left, max_pixels)
+    channels = {channel.name: channel for channel in header["channels"]}
+    kinds = _pixel_types(data, list(channels))
+    subsampled = any((each.xSampling, each.ySampling) != (1, 1) for each in channels.values())
+    if len(opened.parts) > 1 or "deep" in str(header.get("type")) or subsampled or _UINT in kinds:
+        raise NotImplementedError("it has several parts, deep samples, subsampled chroma or integer channels")
+    names = [name for name in _FIRST if name in channels] + sorted(channels.keys() - set(_FIRST))
+    shape, dtype = (
+        (bottom + 1 - top, right + 1 - left, len(names)),
+        np.dtype("f2" if kinds == {_HALF} else "f4"),
+    )
+
+    def decode() -> list[np.ndarray]:
+        whole = OpenEXR.File(BytesIO(data), separate_channels=True, num_threads=0)
+        if not whole.parts:  # which is how it reports damage
+            raise EOFError
+        return [np.stack([whole.channels()[name].pixels for name in names], axis=2, dtype=dtype)]
+
+    colour = Colour.RGB if names[:3] == ["R", "G", "B"] else Colour.GREY
+    (shown_left, shown_top), (shown_right, shown_bottom) = (
+        corner.tolist() for corner in header["displayWindow"]
+    )
+    metadata = Metadata(
+        tiff_storage=TiffStorage(premultiplied=names[colour.samples :][:1] == ["A"]),
+        exr_channels=tuple(names),
+        exr_attributes={
+            key: value
+            for key, value in header.items()
+            if key not in _DROPPED and not (key in _DEFAULTS and np.array_equal(value, _DEFAULTS[key]))
+        },
+        exr_windows=((top, left), (shown_top, shown_left, shown_bottom + 1, shown_right + 1)),
+    )
+    damage = None if header["compression"].name.startswith(_LOSSY) else Damage()
+    page = Page(shape, dtype, colour, decode, metadata=metadata, damage=damage, light=names[0] in _FIRST)
+    return Document("exr", [page], left_out=("thumbnail",) * ("preview" in header))
+
+
+def _pixel_types(data: bytes, names: list[str]) -> set[int]:
+    """The types in the list of channels, which the binding tells only once it has decoded them."""
+    position, kinds = data.index(b"channels\0chlist\0") + 20, set()
+    for _ in names:
+        position = data.index(b"\0", position) + 17
+        kinds.add(data[position - 16])
+    return kinds
+
+
+def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
+    (page,) = document.pages
+    metadata, (height, width, samples) = page.metadata, page.shape
+    names = list(metadata.exr_channels or ("RGB" if page.colour is Colour.RGB else "Y"))
+    names += ["A" if index == page.alpha else f"band{index + 1:03}" for index in range(len(names), samples)]
+    pixels = page.pixels() if page.alpha is None else premultiplied(page.pixels(), page.alpha, 1)
+    channels = {name: np.ascontiguousarray(pixels[..., index]) for index, name in enumerate(names)}
+    if "A" in channels:
+        channels["A"] = channels["A"].clip(0, 1)
+    windows = metadata.exr_windows or ((0, 0), (0, 0, height, width))
+    (top, left), (shown_top, shown_left, shown_bottom, shown_right) = (map(round, each) for each in windows)
+    header = metadata.exr_attributes | {
+        "compression": OpenEXR.ZIP_COMPRESSION,
+        "type": OpenEXR.scanlineimage,
+        "dataWindow": _window(left, top, left + width, top + height),
+        "displayWindow": _window(shown_left, shown_top, shown_right, shown_bottom),
+    }
+    OpenEXR.File(header, channels, num_threads=0).write(file)
+    file.seek(0, 2)
+    file.write(encoding.stamp)  # readers follow a table of offsets, and never come here
+
+
+def _window(left: int, top: int, right: int, bottom: int) -> tuple[np.ndarray, np.ndarray]:
+    return np.array([left, top], np.int32), np.array([right - 1, bottom - 1], np.int32)
