@@ -112,7 +112,7 @@ def back_project(
 def phase_taps(scale: int, radius: int = 2, steps: int = 0, before: int = 1) -> np.ndarray:
     """Bicubic enlargement and `steps` of back-projection along one axis, as one filter for each phase.
 
-    Row `p` weighs the `2 * radius + 1` input pixels round `i`, each of which is `before` samples, into
+    Row `p` combines the `2 * radius + 1` input pixels round `i`, each of which is `before` samples, into
     output pixel `scale * i + p`. Back-projection is linear, so its steps add up to a short filter.
     """
     size = 8 * radius + 1

@@ -3,8 +3,6 @@
 A band is filtered down, transposed so that its rows become lanes, filtered again and transposed back.
 """
 
-from typing import Any
-
 import numpy as np
 
 from psyco_numba.imaging.units import in_safe_units
@@ -59,11 +57,19 @@ def _transpose(source: Pointer, rows: int, columns: int, target: Pointer) -> Non
 
 
 @band_kernel
-def _weigh_band(
-    band: int, worker: int, image: Any, result: Any, scratch: Any, strip: Any, vertical: Any, horizontal: Any
+def _resample_band(
+    band: int,
+    worker: int,
+    image: np.ndarray,
+    result: np.ndarray,
+    scratch: np.ndarray,
+    strip: int,
+    tops: np.ndarray,
+    down: np.ndarray,
+    lefts: np.ndarray,
+    across: np.ndarray,
 ) -> None:
-    tops, down = vertical
-    lefts, across = horizontal
+    """`tops` and `down` are one `Table`, and `lefts` and `across` the other. A band is `strip` wide."""
     (height, width, channels), strips = image.shape, (len(lefts) + strip - 1) // strip
     top, left = band // strips * LANES, band % strips * strip
     rows, columns = min(LANES, len(tops) - top), min(strip, len(lefts) - left)
@@ -117,8 +123,12 @@ def apply_weights(image: np.ndarray, down: Table, across: Table, threads: int | 
         scratch = aligned_zeros(
             min(worker_count(threads), bands), 2 * pitch * max(_reach(down, LANES), LANES)
         )
-        tables = ((first, weights.astype(np.float32)) for first, weights in (down, across))
-        run_bands(bands, bind(_weigh_band, source, result, scratch, strip, *tables), threads=threads)
+        tables = (
+            part
+            for first, weights in (down, across)
+            for part in (first, weights.astype(np.float32, copy=False))
+        )
+        run_bands(bands, bind(_resample_band, source, result, scratch, strip, *tables), threads=threads)
         return result.reshape(*size, *image.shape[2:])
 
     dtype = image.dtype if image.dtype in (np.uint8, np.uint16, np.float64) else np.float32

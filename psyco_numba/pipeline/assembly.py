@@ -1,6 +1,6 @@
 """Writing an upscaled tile into the result: rounding, steady alpha, and no-data put back."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +30,22 @@ class Placement(NamedTuple):
         return cls(corner, tile.start - upscaled_start, own, between)
 
 
+class _Storage(NamedTuple):
+    """How a value goes into the result."""
+
+    rounding: bool
+    low: float
+    high: float
+
+
+class _Marks(NamedTuple):
+    """The no-data value, and those either side of it, which a valid sample gets in its place."""
+
+    nodata: float
+    under: float
+    over: float
+
+
 def assemble(
     result: np.ndarray,
     upscaled: np.ndarray,
@@ -44,36 +60,46 @@ def assemble(
 ) -> None:
     """Overwrite a tile of `result` from `upscaled`, which lacks alpha if that of `source` is all the same."""
     dtype = result.dtype
-    place = tuple(down), tuple(across)
     limits = (0.0, 0.0) if dtype.kind == "f" else (float(np.iinfo(dtype).min), float(np.iinfo(dtype).max))
-    rounding, even = int(upscaled.dtype != dtype), upscaled.shape[2] < result.shape[2]
+    rounding, even = upscaled.dtype != dtype, upscaled.shape[2] < result.shape[2]
     samples, last = np.ascontiguousarray(upscaled), float(source[0, 0, -1])
-    steps = [bind(_copy_band, result, samples, place, (rounding, *limits), last)]
+    steps = [bind(_copy_band, result, samples, down, across, _Storage(rounding, *limits), last)]
     if alpha and not even:
-        steps.append(bind(_steady_alpha_band, result, source, place, opaque_value(dtype)))
+        steps.append(bind(_steady_alpha_band, result, source, down, across, opaque_value(dtype)))
     if missing:
         value = np.nan if nodata is None else nodata
         beside = [value - 1, value + 1]
         if dtype.kind == "f":
             ends = np.finfo(dtype).min, np.finfo(dtype).max
             beside = [float(np.nextafter(dtype.type(value), end)) for end in ends]
-        steps.append(bind(_restore_band, result, source, place, result.shape[2] - alpha, (value, *beside)))
+        steps.append(
+            bind(_restore_band, result, source, down, across, result.shape[2] - alpha, _Marks(value, *beside))
+        )
     run_bands(ceil_div(len(down.own), _BAND_ROWS), *steps, threads=threads)
 
 
 @inline
-def _stored(value: float, rule: tuple[int, float, float]) -> float:
-    rounding, low, high = rule
-    return min(max(np.rint(value), low), high) if rounding else value
+def _stored(value: float, rule: _Storage) -> float:
+    return min(max(np.rint(value), rule.low), rule.high) if rule.rounding else value
 
 
 @band_kernel
-def _copy_band(band: int, worker: int, result: Any, upscaled: Any, place: Any, rule: Any, alpha: Any) -> None:
+def _copy_band(
+    band: int,
+    worker: int,
+    result: np.ndarray,
+    upscaled: np.ndarray,
+    down: Placement,
+    across: Placement,
+    rule: _Storage,
+    alpha: float,
+) -> None:
     """If `upscaled` lacks the last channel, that is `alpha` everywhere."""
-    (top, first_row, rows, _), (left, first_col, cols, _) = place
+    rows, cols = down.own, across.own
     given, channels = upscaled.shape[2], result.shape[2]
     for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, len(rows))):
-        target, values = pointer(result[top + y, left:]), pointer(upscaled[first_row + y, first_col:])
+        target = pointer(result[down.in_result + y, across.in_result :])
+        values = pointer(upscaled[down.in_upscaled + y, across.in_upscaled :])
         if given == channels:
             for at in range(len(cols) * channels):
                 target[at] = _stored(values[at], rule)
@@ -88,9 +114,17 @@ def _copy_band(band: int, worker: int, result: Any, upscaled: Any, place: Any, r
 
 
 @band_kernel
-def _steady_alpha_band(band: int, worker: int, result: Any, source: Any, place: Any, opaque: Any) -> None:
+def _steady_alpha_band(
+    band: int,
+    worker: int,
+    result: np.ndarray,
+    source: np.ndarray,
+    down: Placement,
+    across: Placement,
+    opaque: float,
+) -> None:
     """Where the four nearest source pixels have one alpha, so has the result: opaque never rings."""
-    (top, _, _, rows), (left, _, _, cols) = place
+    top, rows, left, cols = down.in_result, down.between, across.in_result, across.between
     last = source.shape[2] - 1
     for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, len(rows))):
         target, above, below = result[top + y, left:], source[rows[y, 0]], source[rows[y, 1]]
@@ -105,18 +139,24 @@ def _steady_alpha_band(band: int, worker: int, result: Any, source: Any, place: 
 
 @band_kernel
 def _restore_band(
-    band: int, worker: int, result: Any, source: Any, place: Any, colours: Any, marks: Any
+    band: int,
+    worker: int,
+    result: np.ndarray,
+    source: np.ndarray,
+    down: Placement,
+    across: Placement,
+    colours: int,
+    marks: _Marks,
 ) -> None:
     """A sample is missing exactly where the source sample under it is."""
-    (top, _, rows, _), (left, _, cols, _) = place
-    nodata, under, over = marks
+    top, rows, left, cols = down.in_result, down.own, across.in_result, across.own
     for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, len(rows))):
         target, originals = result[top + y, left:], source[rows[y]]
         for channel in range(source.shape[2]):
-            declared = nodata if channel < colours else np.nan
+            declared = marks.nodata if channel < colours else np.nan
             for x in range(len(cols)):
                 original = originals[np.uint64(cols[x]), channel]
                 if original == declared or not np.isfinite(original):
                     target[x, channel] = original
                 elif target[x, channel] == declared:
-                    target[x, channel] = over if original > declared else under
+                    target[x, channel] = marks.over if original > declared else marks.under

@@ -1,11 +1,13 @@
 """Which input pixels an output pixel depends on, along one axis."""
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from psyco_numba.imaging.resample import KERNELS, axis_weights
+from psyco_numba.imaging.separable import Table
 from psyco_numba.runtime.integers import ceil_div
 
 _FIT_KERNEL = "lanczos"
@@ -84,14 +86,20 @@ class Axis(NamedTuple):
             spans.insert(0, range(read.start - read.start % period, read.stop))
         return [_widen(spans[0], self.fill_radius if holes else 0, length), *spans[:-1]]
 
-    def fit_weights(self, outputs: range, start: int) -> tuple[np.ndarray, np.ndarray]:
+    def fit_weights(self, outputs: range, start: int) -> Table:
         """The resize that gives `outputs` from the last model's pixels, counted from `start`."""
-        indices = np.arange(outputs.start, outputs.stop)
-        if self.enlarged == self.after:
-            return indices - start, np.ones((len(indices), 1))
-        centres = (indices + 0.5) * self.enlarged / self.after - 0.5
-        first, weights = axis_weights(centres, self.after / self.enlarged, _FIT_KERNEL)
+        first, weights = _fit_table(self.enlarged, self.after, outputs)
         return first - start, weights
+
+
+@lru_cache(maxsize=32)
+def _fit_table(enlarged: int, after: int, outputs: range) -> Table:
+    """Kept for the other tiles of a row or a column, and for the next frame: making it is serial work."""
+    indices = np.arange(outputs.start, outputs.stop)
+    if enlarged == after:
+        return indices, np.ones((len(indices), 1), np.float32)
+    first, weights = axis_weights((indices + 0.5) * enlarged / after - 0.5, after / enlarged, _FIT_KERNEL)
+    return first, weights.astype(np.float32)
 
 
 def _widen(span: range, margin: int, length: int) -> range:

@@ -6,7 +6,7 @@ pixel, which gives a faint pixel about the say that premultiplied interpolation 
 """
 
 import math
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,11 +14,22 @@ from psyco_numba.imaging.extremes import extremes
 from psyco_numba.runtime.driver import bind, run_bands
 from psyco_numba.runtime.integers import ceil_div
 from psyco_numba.runtime.jit import band_kernel, routine
+from psyco_numba.runtime.vectors import pointer
 
 _BAND_ROWS = 16
 _FALLOFF = 1 / 3
-_FALLS = 32  # weights fall no further than this many pixels, since float32 would underflow
+_NEAR = 16  # pixels; further into a hole a colour hardly matters, and the nearest is copied
 _LEVEL = 0.98  # a pixel with this share of its surroundings' weight is left as it is
+
+
+class _Rule(NamedTuple):
+    """What gives a pixel its weight."""
+
+    opaque: float
+    """The alpha of full weight, or 0 if alpha does not count."""
+    channel: int
+    """The channel whose missing samples have none, or -1."""
+    nodata: float
 
 
 def opaque_value(dtype: np.dtype) -> float:
@@ -45,39 +56,44 @@ def fill_holes(
     Holes are transparent pixels if `alpha`, and non-finite or `nodata` samples if `missing`. Beyond the
     radii they are blanked. An alpha channel that is the same everywhere is left off, to save upscaling it.
     """
-    colours, filled = source.shape[2] - alpha, np.empty_like(source)
+    colours, filled = source.shape[2] - alpha, np.empty(source.shape, source.dtype)
     weights, even = np.empty(source.shape[:2], np.float32), False
     # Missing samples give each channel its own weights. Alpha's own are not scaled by alpha.
     groups = [range(k, k + 1) for k in range(source.shape[2])] if missing else [range(colours)]
     for group in groups:
         colour = group.start < colours
-        rule = (
+        rule = _Rule(
             opaque_value(source.dtype) if alpha and colour else 0.0,
             group.start if missing else -1,
             nodata if nodata is not None and colour else np.nan,
         )
-        findings = np.full((ceil_div(len(source), _BAND_ROWS), 2), np.nan)
+        bands = ceil_div(len(source), _BAND_ROWS)
+        varies, present = np.zeros(bands, bool), np.full(bands, np.nan)
         copy = filled if group.start == 0 else filled[:0]
-        run_bands(len(findings), bind(_weigh_band, source, copy, weights, rule, findings), threads=threads)
+        run_bands(bands, bind(_weights_band, source, copy, weights, rule, varies, present), threads=threads)
         if alpha and group.start == 0:
-            even = not findings[:, 0].any() and np.isfinite(source[0, 0, -1])
+            even = not varies.any() and np.isfinite(source[0, 0, -1])
             if even and source[0, 0, -1] > 0 and not missing:
                 return source[..., :colours]
         # No visible pixel reads the blank. A sample keeps the range as narrow as the data's, for float64.
-        blank = 0.0 if alpha else float(np.nan_to_num(np.fmax.reduce(findings[:, 1])))
+        blank = 0.0 if alpha else float(np.nan_to_num(np.fmax.reduce(present)))
         _fill(filled, source, group, weights, radii, blank, threads)
     return filled[..., :colours] if even else filled
 
 
 @band_kernel
-def _weigh_band(
-    band: int, worker: int, source: Any, copy: Any, weights: Any, rule: Any, findings: Any
+def _weights_band(
+    band: int,
+    worker: int,
+    source: np.ndarray,
+    copy: np.ndarray,
+    weights: np.ndarray,
+    rule: _Rule,
+    alpha_varies: np.ndarray,
+    present: np.ndarray,
 ) -> None:
-    """Weigh pixels by alpha unless `opaque` is 0, and by the presence of `channel` unless that is -1.
-
-    Fills `copy` if it has rows, and notes whether alpha varies and one sample that is present.
-    """
-    opaque, channel, nodata = rule
+    """Overwrite `weights`, and `copy` if it has rows. Note if alpha varies, and one sample that is present."""
+    opaque, channel, nodata = rule.opaque, rule.channel, rule.nodata
     first, last, varies = band * _BAND_ROWS, source.shape[2] - 1, False
     for y in range(first, min(first + _BAND_ROWS, len(source))):
         row, line = source[y], weights[y]
@@ -95,10 +111,10 @@ def _weigh_band(
             line[:] = 1
         for x in range(len(line) if channel >= 0 else 0):
             if np.isfinite(row[x, channel]) and row[x, channel] != nodata:
-                findings[band, 1] = row[x, channel]
+                present[band] = row[x, channel]
             else:
                 line[x] = 0
-    findings[band, 0] = varies
+    alpha_varies[band] = varies
 
 
 def _fill(
@@ -110,29 +126,38 @@ def _fill(
     blank: float,
     threads: int,
 ) -> None:
-    down, across = (_FALLOFF ** np.abs(np.arange(-radius, radius + 1)).clip(0, _FALLS) for radius in radii)
-    taps = (down / down.sum()).astype(np.float32), (across / across.sum()).astype(np.float32)
-    width = source.shape[1] + 2 * radii[1]
-    scratch = np.zeros((threads, 2, width), np.float32), np.empty((threads, width, len(channels) + 1))
-    rounding = int(source.dtype.kind != "f")
+    near = [min(radius, _NEAR) for radius in radii]
+    falls = (_FALLOFF ** np.abs(np.arange(-radius, radius + 1)) for radius in near)
+    down, across = ((taps / taps.sum()).astype(np.float32) for taps in falls)
+    width, reached = source.shape[1] + 2 * near[1], np.ones(weights.shape, bool)
+    lines, sums = np.zeros((threads, 2, width), np.float32), np.empty((threads, width, len(channels) + 1))
+    rounding = source.dtype.kind != "f"
     step = bind(
         _fill_band,
         filled,
         source,
         channels.start,
         weights,
-        taps,
-        scratch,
+        down,
+        across,
+        lines,
+        sums,
+        reached,
         blank,
         rounding,
     )
     run_bands(ceil_div(len(source), _BAND_ROWS), step, threads=threads)
+    for axis in (1, 0) if max(radii) > _NEAR and not reached.all() else ():
+        further = radii[axis] - near[axis]
+        step = bind(_spread_band, filled, channels.start, channels.stop, reached, axis, further)
+        run_bands(ceil_div(source.shape[1 - axis], _BAND_ROWS), step, threads=threads)
 
 
 @routine
-def _blur_row(weights: np.ndarray, y: int, taps: Any, padded: np.ndarray, blurred: np.ndarray) -> None:
+def _blur_row(
+    weights: np.ndarray, y: int, down: np.ndarray, across: np.ndarray, padded: np.ndarray, blurred: np.ndarray
+) -> None:
     """Overwrite `blurred` with row `y` of the blurred weights. The margins of `padded` stay zero."""
-    down, across = taps
     height, width = weights.shape
     column = padded[len(across) // 2 :]
     column[:width] = 0
@@ -167,19 +192,21 @@ def _sum_column(
 def _fill_band(
     band: int,
     worker: int,
-    filled: Any,
-    source: Any,
-    first: Any,
-    weights: Any,
-    taps: Any,
-    scratch: Any,
-    blank: Any,
-    rounding: Any,
+    filled: np.ndarray,
+    source: np.ndarray,
+    first: int,
+    weights: np.ndarray,
+    down: np.ndarray,
+    across: np.ndarray,
+    lines: np.ndarray,
+    sums: np.ndarray,
+    reached: np.ndarray,
+    blank: float,
+    rounding: bool,
 ) -> None:
-    lines, all_columns = scratch
-    down, across = taps
+    """Fill the channels from `first`, and clear `reached` where there is nothing near to fill from."""
     height, width = weights.shape
-    around, columns = lines[worker, 1], all_columns[worker]
+    around, columns = lines[worker, 1], sums[worker]
     channels = columns.shape[1] - 1
     for y in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, height)):
         light = False
@@ -187,11 +214,12 @@ def _fill_band(
             light |= weights[y, x] < 1
         if not light:
             continue
-        _blur_row(weights, y, taps, lines[worker, 0], around)
+        _blur_row(weights, y, down, across, lines[worker, 0], around)
         summed = 0
         for x in range(width):
             if around[x] == 0:
                 filled[y, x, first : first + channels] = blank
+                reached[y, x] = False
             elif weights[y, x] < _LEVEL * around[x]:
                 left = x - len(across) // 2
                 start, stop = max(left, 0), min(left + len(across), width)
@@ -210,3 +238,33 @@ def _fill_band(
                     if kept > 0:
                         value += kept * (source[y, x, first + channel] - value)
                     filled[y, x, first + channel] = np.rint(value) if rounding else value
+
+
+@band_kernel
+def _spread_band(
+    band: int,
+    worker: int,
+    filled: np.ndarray,
+    first: int,
+    stop: int,
+    reached: np.ndarray,
+    axis: int,
+    most: int,
+) -> None:
+    """Along `axis`, copy to each pixel that is not `reached` the nearest that is, from up to `most` away."""
+    length, count = (reached.shape[1], reached.shape[0]) if axis else reached.shape
+    along, between = (1, length) if axis else (count, 1)
+    pixels, done, channels = pointer(filled), reached.reshape(-1), filled.shape[2]
+    for line in range(band * _BAND_ROWS, min((band + 1) * _BAND_ROWS, count)):
+        start, before = line * between, -1
+        for after in range(length + 1):
+            if after < length and not done[start + after * along]:
+                continue
+            for at in range(before + 1, after):
+                nearer = before if before >= 0 and (after == length or at - before <= after - at) else after
+                if nearer < length and abs(nearer - at) <= most:
+                    target, origin = start + at * along, start + nearer * along
+                    done[target] = True
+                    for channel in range(first, stop):
+                        pixels[target * channels + channel] = pixels[origin * channels + channel]
+            before = after
