@@ -19,7 +19,7 @@ from psyco_numba.imaging.quantisation import BLOCK
 _FEWEST_BLOCKS, _MANY_BLOCKS = 24, 3000
 _QUIETEST, _QUIET = 0.05, 0.2  # shares of the blocks
 _FINEST_MIDDLE, _FINEST_TOP = 0.36, 0.15  # under these shares of their steps, JPEG leaves too little noise
-_STRONGEST_SMOOTH_NOISE = 12
+_STRONGEST_SMOOTH_NOISE, _SMOOTH_SHARE = 12, 0.25
 _KEPT_OF_CHROMA = 0.7  # of noise at the lowest frequencies, through subsampling and a usual table
 
 _DOWN, _ACROSS = np.divmod(np.arange(BLOCK * BLOCK), BLOCK)
@@ -49,22 +49,26 @@ def measure_noise(coefficients: np.ndarray, steps: np.ndarray | None = None, fai
 
     It is 0 if it is under `faintest`, or cannot be told from texture.
     """
-    sigma = _sigma(coefficients, steps, faintest)
+    if len(coefficients) < _FEWEST_BLOCKS:
+        return 0.0
+    # Smooth noise that rivals the picture's own contrast is more likely a picture of sand or cloth.
+    smooth = min(_SMOOTH_SHARE * float(coefficients[:, 0].std()) / BLOCK, _STRONGEST_SMOOTH_NOISE)
+    sigma = _sigma(coefficients, steps, faintest, smooth)
     if sigma or len(coefficients) < _MANY_BLOCKS:
         return sigma
     # A camera's noise changes with brightness, and may be even only among blocks that are about as bright.
     thirds = np.array_split(np.argsort(coefficients[:, 0], kind="stable"), 3)
-    return sorted(_sigma(coefficients[third], steps, faintest) for third in thirds)[1]
+    return sorted(_sigma(coefficients[third], steps, faintest, smooth) for third in thirds)[1]
 
 
-def _sigma(coefficients: np.ndarray, steps: np.ndarray | None, faintest: float) -> float:
-    if len(coefficients) < _FEWEST_BLOCKS:
-        return 0.0
+def _sigma(coefficients: np.ndarray, steps: np.ndarray | None, faintest: float, smooth: float) -> float:
+    """`smooth` is the most that noise with a falling spectrum may have."""
     quietest, quiet = (_Spectrum(*means) for means in _unrounded(_quiet_power(coefficients), steps).tolist())
     coarseness = _Spectrum(*(_MEANS @ (np.zeros(BLOCK * BLOCK) if steps is None else steps)).tolist())
     weakest = min(quietest.across, quietest.diagonal, quietest.down)
     level = _level_power(quietest, quiet, coarseness) if weakest > 0.4 * quietest.middle else 0
     even = _even_power(quietest, quiet) if weakest > 0.7 * quietest.middle else 0
+    even *= quietest.middle < smooth**2
     sigma = math.sqrt(min(max(level, even), quietest.middle, 1.1 * weakest))
     return sigma if sigma > math.hypot(faintest, _FINEST_MIDDLE * coarseness.middle) else 0.0
 
@@ -84,7 +88,7 @@ def _even_power(quietest: _Spectrum, quiet: _Spectrum) -> float:
     """The floor that the middle frequencies fall toward, from block to quieter block."""
     texture = 1.6 * max(quiet.middle - quietest.middle, 0) + 0.5 * max(quietest.low - 3 * quietest.middle, 0)
     floor = quietest.middle - texture
-    return floor if 0.45 * quietest.middle < floor < _STRONGEST_SMOOTH_NOISE**2 else 0
+    return floor if floor > 0.45 * quietest.middle else 0
 
 
 def _quiet_power(coefficients: np.ndarray) -> np.ndarray:

@@ -93,8 +93,11 @@ def find_steps(blocks: np.ndarray, finest: np.ndarray | float = 0) -> np.ndarray
     scores = comb_scores(_distinct(dct(blocks[~_drawn(blocks)])))
     scores[0] = 0
     scores *= np.reshape(finest, (-1, 1)) < _STEPS
-    standard = _standard_steps(scores)
-    return _any_steps(scores) if standard is None else standard
+    standard, own = _standard_steps(scores), _any_steps(scores)
+    if standard is None or own is None:
+        return own if standard is None else standard
+    # A fine standard table divides many of the steps of a coarse one that is not standard.
+    return own if own[:3, :3].sum() > 1.3 * standard[:3, :3].sum() else standard
 
 
 def _standard_steps(scores: np.ndarray) -> np.ndarray | None:

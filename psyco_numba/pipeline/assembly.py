@@ -33,7 +33,7 @@ class Placement(NamedTuple):
 class _Storage(NamedTuple):
     """How a value goes into the result."""
 
-    rounding: bool
+    rounding: int
     low: float
     high: float
 
@@ -61,7 +61,7 @@ def assemble(
     """Overwrite a tile of `result` from `upscaled`, which lacks alpha if that of `source` is all the same."""
     dtype = result.dtype
     limits = (0.0, 0.0) if dtype.kind == "f" else (float(np.iinfo(dtype).min), float(np.iinfo(dtype).max))
-    rounding, even = upscaled.dtype != dtype, upscaled.shape[2] < result.shape[2]
+    rounding, even = int(upscaled.dtype != dtype), upscaled.shape[2] < result.shape[2]
     samples, last = np.ascontiguousarray(upscaled), float(source[0, 0, -1])
     steps = [bind(_copy_band, result, samples, down, across, _Storage(rounding, *limits), last)]
     if alpha and not even:

@@ -65,7 +65,7 @@ def check_shape(shape: tuple[int, ...]) -> None:
 def channel_axis_of(shape: tuple[int, ...], channel_axis: int | None) -> int:
     """Which axis of a caller's array holds its channels: the last, unless it is named or has to be."""
     if channel_axis is None:
-        if len(shape) == 3 and _looks_channel_first(*shape):
+        if looks_channel_first(shape):
             raise InputError(
                 f"the image has shape {shape}, which looks like (C, H, W): pass channel_axis=0, "
                 f"or channel_axis=-1 if it does have {shape[2]} channels"
@@ -76,8 +76,11 @@ def channel_axis_of(shape: tuple[int, ...], channel_axis: int | None) -> int:
     return int(channel_axis)
 
 
-def _looks_channel_first(first: int, middle: int, last: int) -> bool:
-    shorter = min(middle, last)
+def looks_channel_first(shape: tuple[int, ...]) -> bool:
+    """Whether `shape` is far more likely to be `(C, H, W)` than a few rows of very many bands."""
+    if len(shape) != 3:
+        return False
+    first, shorter, last = shape[0], min(shape[1:]), shape[2]
     return first <= 4 < shorter or (2 * first <= shorter and last > 16)
 
 

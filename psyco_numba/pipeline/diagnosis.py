@@ -73,5 +73,5 @@ def describe(damage: Damage | None) -> str:
     if damage.deblocked_step:
         found.append(f"lossy compression (step {damage.deblocked_step:.3g})")
     if damage.noise:
-        found.append(f"noise (sigma {damage.noise:.3g})")
+        found.append(f"noise (sigma {float(f'{damage.noise:.2g}'):g})")
     return " and ".join(found)

@@ -92,7 +92,7 @@ def _weights_band(
     alpha_varies: np.ndarray,
     present: np.ndarray,
 ) -> None:
-    """Overwrite `weights`, and `copy` if it has rows. Note if alpha varies, and one sample that is present."""
+    """Overwrite `weights`, and `copy` if it has rows. Note if alpha varies, and a sample that is present."""
     opaque, channel, nodata = rule.opaque, rule.channel, rule.nodata
     first, last, varies = band * _BAND_ROWS, source.shape[2] - 1, False
     for y in range(first, min(first + _BAND_ROWS, len(source))):
@@ -131,7 +131,7 @@ def _fill(
     down, across = ((taps / taps.sum()).astype(np.float32) for taps in falls)
     width, reached = source.shape[1] + 2 * near[1], np.ones(weights.shape, bool)
     lines, sums = np.zeros((threads, 2, width), np.float32), np.empty((threads, width, len(channels) + 1))
-    rounding = source.dtype.kind != "f"
+    rounding = int(source.dtype.kind != "f")
     step = bind(
         _fill_band,
         filled,
@@ -202,7 +202,7 @@ def _fill_band(
     sums: np.ndarray,
     reached: np.ndarray,
     blank: float,
-    rounding: bool,
+    rounding: int,
 ) -> None:
     """Fill the channels from `first`, and clear `reached` where there is nothing near to fill from."""
     height, width = weights.shape

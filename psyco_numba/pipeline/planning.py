@@ -18,6 +18,7 @@ from psyco_numba.pipeline.checks import (
     check_image,
     check_nodata,
     check_shape,
+    looks_channel_first,
     resolve_channels,
 )
 from psyco_numba.pipeline.geometry import Axis, Step
@@ -148,6 +149,10 @@ def plan(shape: tuple[int, ...], scale: float | None = None, **options: Any) -> 
     `scale` and `options` are those of `upscale`, but for `references`, `channel_axis` and `damage`.
     Raises `InputError` if they do not make sense.
     """
+    if looks_channel_first(shape):
+        raise InputError(
+            f"the shape {shape} looks like (C, H, W): give (H, W), and blocks with channels last"
+        )
     return plan_for(shape, Options(scale=scale, **options))
 
 

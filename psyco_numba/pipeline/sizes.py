@@ -16,7 +16,7 @@ MAX_SIDE = 2**31 - 1
 _NUMBER = r"\s*([0-9]{1,12}(?:[.,][0-9]{1,12})?)\s*"
 _BY = r"[x\N{MULTIPLICATION SIGN}]"
 _FIT = re.compile(rf"\s*([0-9]{{1,12}})\s*{_BY}\s*([0-9]{{1,12}})\s*(?:px\s*)?", re.IGNORECASE)
-_PRINT = re.compile(rf"{_NUMBER}{_BY}{_NUMBER}(in|cm|mm)(?:ch|ches)?\s*", re.IGNORECASE | re.ASCII)
+_PRINT = re.compile(rf"{_NUMBER}{_BY}{_NUMBER}((?a:in|cm|mm))(?:ch|ches)?\s*", re.IGNORECASE)
 _PER_INCH = {"in": Fraction(1), "cm": Fraction(254, 100), "mm": Fraction(254, 10)}
 
 

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 import psyco_numba as psyco
+from psyco_numba.pipeline import plan
 
 DTYPES = ("uint8", "uint16", "int16", "float32", "float64")
 
@@ -97,6 +98,58 @@ def test_floats_may_be_in_any_units(photo, gain):
     assert np.sqrt(np.mean((result - psyco.upscale(plane)) ** 2)) < 1e-3 * np.ptp(plane)
 
 
+def test_each_float64_band_keeps_its_detail_at_any_level(photo):
+    plane = photo[:40, :40, 1].astype(np.float64)
+    for scale in (2, 1.5):
+        result = psyco.upscale(np.dstack([plane + 1e9, plane]), scale, model="fast")
+        np.testing.assert_allclose(result[..., 0] - 1e9, result[..., 1], atol=0.1)
+
+
+@pytest.mark.parametrize("axis", [0, 1, -3, -1])
+def test_channels_may_be_on_any_axis(photo, axis):
+    image = photo[:20, :30]
+    result = psyco.upscale(np.moveaxis(image, 2, axis), model="fast", channel_axis=axis)
+    np.testing.assert_array_equal(np.moveaxis(result, axis, 2), psyco.upscale(image, model="fast"))
+
+
+@pytest.mark.parametrize("shape", [(3, 20, 30), (1, 8, 8), (4, 64, 5), (13, 40, 40)])
+def test_a_shape_that_looks_channel_first_needs_its_axis(shape):
+    image = np.zeros(shape, np.uint16)
+    for refused in (lambda: psyco.upscale(image), lambda: plan(shape)):
+        with pytest.raises(psyco.InputError, match="looks like"):
+            refused()
+    assert psyco.upscale(image, model="bicubic", channel_axis=-1).shape == (
+        2 * shape[0],
+        2 * shape[1],
+        shape[2],
+    )
+
+
+@pytest.mark.parametrize(("dtype", "opaque"), [("uint16", 65535), ("float32", 1), ("float64", 255)])
+@pytest.mark.parametrize("edge", [0.01, 12])
+def test_a_last_channel_like_alpha_needs_naming(photo, dtype, opaque, edge):
+    alpha = ((13 - np.hypot(*np.ogrid[-15:16, -15:16])) / edge).clip(0, 1)
+    image = (np.dstack([photo[:31, :31] / 255, alpha]) * opaque).astype(dtype)
+    for pixels, name in ((image, "rgba"), (image[..., 2:], "grey-alpha")):
+        with pytest.raises(psyco.InputError, match=f"channels='{name}'"):
+            psyco.upscale(pixels)
+
+
+def test_a_fourth_band_of_data_is_a_band(photo):
+    bands = np.dstack([photo[:40, :40], photo[100:140, :40, 0]]).astype(np.uint16) * 257
+    bands[:5], bands[20, 20] = 0, 65535  # a border with no data, and a glint
+    expected = psyco.upscale(bands, model="fast", channels="bands")
+    np.testing.assert_array_equal(psyco.upscale(bands, model="fast"), expected)
+
+
+def test_bands_keep_the_colour_under_a_fourth_that_is_zero(photo):
+    texture = np.dstack([photo[:20, :20], np.eye(20, dtype=np.uint8) * 255])
+    result = psyco.upscale(texture, model="fast", channels="bands")
+    np.testing.assert_array_equal(
+        result[..., :3], psyco.upscale(texture[..., :3], model="fast", channels="bands")
+    )
+
+
 GREY = np.zeros((4, 4), np.uint8)
 
 
@@ -134,6 +187,7 @@ GREY = np.zeros((4, 4), np.uint8)
         (GREY, {"nodata": 0.5}, "cannot hold"),
         (GREY, {"nodata": "0"}, "one number"),
         (GREY, {"threads": 0}, "threads"),
+        (GREY, {"channel_axis": 0}, "no such axis"),
         (GREY, {"apr": True}, "APR"),
     ],
 )

@@ -36,6 +36,15 @@ def test_the_fill_matches_its_plain_twin(rng):
     np.testing.assert_array_equal(filled[..., 1], image[..., 1])
 
 
+def test_a_colour_is_carried_as_far_as_the_radii_and_no_further():
+    image = np.full((130, 120, 2), (9, 0), np.uint8)
+    image[60, 50] = 200, 255
+    expected = np.zeros((130, 120), np.uint8)
+    expected[60 - 49 : 60 + 50, 50 - 30 : 50 + 31] = 200
+    filled = fill_holes(image, (49, 30), alpha=True, missing=False, nodata=None, threads=2)
+    np.testing.assert_array_equal(filled, np.dstack([expected, image[..., 1]]))
+
+
 @pytest.mark.parametrize("scale", [2, 1.5])
 def test_transparent_colours_leave_no_fringe(rng, scale):
     image = rng.integers(0, 256, (*DISC.shape, 4), np.uint8)

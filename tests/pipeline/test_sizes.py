@@ -74,6 +74,17 @@ def test_regions_and_tiles_equal_the_whole(photo, rng, monkeypatch, kind, model,
     np.testing.assert_array_equal(psyco.upscale(image, scale, model=model), whole)
 
 
+def test_progress_comes_between_tiles_and_can_cancel(photo, monkeypatch):
+    monkeypatch.setattr(regions, "_TILE_BYTES", photo.nbytes)
+    steps, shares = plan(photo.shape, 2, model="bicubic"), []
+    np.testing.assert_array_equal(
+        steps.upscale_region(photo, progress=shares.append), steps.upscale_region(photo)
+    )
+    assert len(shares) >= 3 and shares == sorted(shares) and 0 < shares[0] < shares[-1] < 1
+    with pytest.raises(ZeroDivisionError):
+        steps.upscale_region(photo, progress=lambda share: share / 0)
+
+
 def test_the_halo_covers_every_window():
     steps = plan((300, 300), 2)
     rows, cols = steps.window(slice(300, 302), slice(300, 302))
