@@ -26,7 +26,7 @@ from psyco_numba.engine.method import (
     SUBSAMPLED,
     UNTOLD,
 )
-from psyco_numba.fold.blocks import FRAME, fold_patches, pad_rows, read_frame, set_level, unfold_add
+from psyco_numba.fold.blocks import FRAME, fold_patches, pad_rows, read_frame, set_level, unfold_product
 from psyco_numba.fold.windows import Taps
 from psyco_numba.runtime.integers import round_up
 from psyco_numba.runtime.jit import band_kernel, routine
@@ -184,5 +184,6 @@ def run_filter(band: int, worker: int, scratch: np.ndarray, sites: Sites, matric
         _gate(values, rows, rank)
         for plane in range(2):
             mixed, output = advance(values, rows.mixed + plane * rank * BLOCK), advance(values, rows.outputs)
-            multiply(pointer(matrices.restore), size, rank, False, mixed, output, FLOATS)
-            unfold_add(output, sites.writes[plane], RUN, frame, origin)
+            unfold_product(
+                pointer(matrices.restore), rank, mixed, output, sites.writes[plane], RUN, frame, origin
+            )

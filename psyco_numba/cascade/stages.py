@@ -19,14 +19,14 @@ from psyco_numba.fold.blocks import (
     fold_patches,
     position,
     read_frame,
-    unfold_add,
+    unfold_product,
 )
 from psyco_numba.fold.symmetry import choose_folds, dct_tests
 from psyco_numba.fold.windows import Taps, window
 from psyco_numba.imaging.resample import phase_taps
 from psyco_numba.runtime.driver import Step, bind
 from psyco_numba.runtime.jit import band_kernel, routine
-from psyco_numba.runtime.products import BLOCK, FLOATS, RECTIFIED, RECTIFIED_PAIRS, multiply, own_scratch
+from psyco_numba.runtime.products import BLOCK, RECTIFIED, RECTIFIED_PAIRS, multiply, own_scratch
 from psyco_numba.runtime.vectors import LANES, Pointer, advance, load, pointer, store
 
 LEVELS, FOLDS = 0, 1
@@ -190,8 +190,17 @@ def _run_stage(band: int, worker: int, scratch: np.ndarray, wiring: Wiring, laye
             attenuate(advance(conditions, STRENGTH * step), jump, advance(frame, UNFOLD + GAIN))
         for layer in range(depth):
             rows = sizes[layer] // 2 if paired else sizes[layer]
-            finish = FLOATS if layer == depth - 1 else RECTIFIED_PAIRS if paired else RECTIFIED
             result = advance(values, rows * BLOCK)
-            multiply(matrix, sizes[layer + 1], rows, False, values, result, finish)
+            if layer < depth - 1:
+                multiply(
+                    matrix,
+                    sizes[layer + 1],
+                    rows,
+                    False,
+                    values,
+                    result,
+                    RECTIFIED_PAIRS if paired else RECTIFIED,
+                )
+            else:
+                unfold_product(matrix, rows, values, result, wiring.writes, jump, frame, origin)
             values, matrix = result, advance(matrix, rows * sizes[layer + 1])
-        unfold_add(values, wiring.writes, jump, frame, origin)

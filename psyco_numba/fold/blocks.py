@@ -5,16 +5,19 @@ small block of its own, with the rows below. These loops are bound by their stor
 that it can to a value before it stores it.
 """
 
+from typing import Any
+
 from psyco_numba.engine.canvas import RUN
 from psyco_numba.fold.symmetry import MIRROR_X, MIRROR_Y, NEGATE, TRANSPOSE
-from psyco_numba.fold.windows import ABSENT, Taps
-from psyco_numba.runtime.jit import inline, routine
-from psyco_numba.runtime.products import BLOCK, PEAK
+from psyco_numba.fold.windows import ABSENT, Orbits, Taps
+from psyco_numba.runtime.jit import Compiled, inline, routine
+from psyco_numba.runtime.products import BLOCK, PEAK, Four, four_products
 from psyco_numba.runtime.vectors import (
     LANES,
     Pointer,
     Vector,
     advance,
+    as_floats,
     bit_as_sign,
     if_negative,
     larger,
@@ -23,6 +26,7 @@ from psyco_numba.runtime.vectors import (
     moved_up,
     pair_rounded,
     pointer,
+    retype,
     smaller,
     splat,
     store,
@@ -89,15 +93,23 @@ def _swap(test: Vector, a: Vector, b: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
-def _four(source: Pointer, at: Pointer) -> tuple[Vector, Vector, Vector, Vector]:
-    return load(source, at[0]), load(source, at[1]), load(source, at[2]), load(source, at[3])
+def _gathered(source: tuple[Pointer, Pointer], first: int, step: int) -> Four:
+    """Four features of a window, `step` apart from `first` on, from its pixels and their offsets."""
+    pixels, at = source[0], advance(source[1], first)
+    return load(pixels, at[0]), load(pixels, at[step]), load(pixels, at[2 * step]), load(pixels, at[3 * step])
 
 
 @inline
-def _mirrored(
-    source: Pointer, offsets: Pointer, x: Vector, y: Vector
-) -> tuple[Vector, Vector, Vector, Vector]:
-    a, b, c, d = _four(source, offsets)
+def _multiplied(source: tuple[Pointer, Pointer, int], first: int, step: int) -> Four:
+    """The same, from a block, a matrix, and the length of its rows."""
+    column, weights, inputs = source
+    a, b, c, d = four_products(advance(weights, first * inputs), step * inputs, 1, inputs, column, 0)
+    return as_floats(a), as_floats(b), as_floats(c), as_floats(d)
+
+
+@inline
+def _mirrored(values: Four, x: Vector, y: Vector) -> Four:
+    a, b, c, d = values
     (a, b), (c, d) = _swap(x, a, b), _swap(x, c, d)
     (a, c), (b, d) = _swap(y, a, c), _swap(y, b, d)
     return a, b, c, d
@@ -116,55 +128,75 @@ def _put(target: Pointer, a: Vector, b: Vector, form: tuple[Vector, Vector, bool
 
 @inline
 def _permute(
+    four: Compiled, source: Any, orbits: Orbits, frame: Pointer, level: Vector, out: Pointer, paired: bool
+) -> None:
+    """Fold one vector of each feature, which `four` takes from `source`, by the tests at `frame`."""
+    x, y, turn = load(frame, 0), load(frame, BLOCK), load(frame, 2 * BLOCK)
+    form, feature = (level, load(frame, GAIN), paired), 0
+    for _ in range(orbits.general):
+        a, b, c, d = _mirrored(four(source, feature, 1), x, y)
+        e, f, g, h = _mirrored(four(source, feature + 4, 1), x, y)
+        (a, e), (b, g), (c, f), (d, h) = (
+            _swap(turn, a, e),
+            _swap(turn, b, g),
+            _swap(turn, c, f),
+            _swap(turn, d, h),
+        )
+        out, feature = (
+            _put(_put(_put(_put(out, a, b, form), c, d, form), e, f, form), g, h, form),
+            feature + 8,
+        )
+    for _ in range(orbits.diagonal):
+        a, b, c, d = _mirrored(four(source, feature, 1), x, y)
+        b, c = _swap(turn, b, c)
+        out, feature = _put(_put(out, a, b, form), c, d, form), feature + 4
+    for _ in range(orbits.axial):
+        a, b, c, d = four(source, feature, 1)
+        (a, b), (c, d) = _swap(x, a, b), _swap(y, c, d)
+        (a, c), (b, d) = _swap(turn, a, c), _swap(turn, b, d)
+        out, feature = _put(_put(out, a, b, form), c, d, form), feature + 4
+    if orbits.centres:
+        _put(out, four(source, feature, 0)[0], level, form)
+
+
+@inline
+def _permute_block(
     source: Pointer,
     offsets: Pointer,
-    orbits: tuple[int, ...],
+    orbits: Orbits,
     jump: int,
     frame: Pointer,
     target: Pointer,
     paired: bool,
 ) -> None:
-    general, diagonal, axial, centres = orbits
     for lane in range(0, BLOCK, LANES):
-        pixels, taps, out = advance(source, position(lane, jump)), offsets, advance(target, lane)
-        x, y, turn = load(frame, lane), load(frame, BLOCK + lane), load(frame, 2 * BLOCK + lane)
-        form = load(frame, LEVEL + lane), load(frame, GAIN + lane), paired
-        for _ in range(general):
-            a, b, c, d = _mirrored(pixels, taps, x, y)
-            e, f, g, h = _mirrored(pixels, advance(taps, 4), x, y)
-            (a, e), (b, g), (c, f), (d, h) = (
-                _swap(turn, a, e),
-                _swap(turn, b, g),
-                _swap(turn, c, f),
-                _swap(turn, d, h),
-            )
-            out = _put(_put(_put(_put(out, a, b, form), c, d, form), e, f, form), g, h, form)
-            taps = advance(taps, 8)
-        for _ in range(diagonal):
-            a, b, c, d = _mirrored(pixels, taps, x, y)
-            b, c = _swap(turn, b, c)
-            out, taps = _put(_put(out, a, b, form), c, d, form), advance(taps, 4)
-        for _ in range(axial):
-            a, b, c, d = _four(pixels, taps)
-            (a, b), (c, d) = _swap(x, a, b), _swap(y, c, d)
-            (a, c), (b, d) = _swap(turn, a, c), _swap(turn, b, d)
-            out, taps = _put(_put(out, a, b, form), c, d, form), advance(taps, 4)
-        if centres:
-            _put(out, load(pixels, taps[0]), form[0], form)
+        pixels, level = advance(source, position(lane, jump)), load(frame, LEVEL + lane)
+        _permute(
+            _gathered, (pixels, offsets), orbits, advance(frame, lane), level, advance(target, lane), paired
+        )
 
 
 @routine
 def _permute_floats(
-    source: Pointer, offsets: Pointer, orbits: tuple[int, ...], jump: int, frame: Pointer, target: Pointer
+    source: Pointer, offsets: Pointer, orbits: Orbits, jump: int, frame: Pointer, target: Pointer
 ) -> None:
-    _permute(source, offsets, orbits, jump, frame, target, False)
+    _permute_block(source, offsets, orbits, jump, frame, target, False)
 
 
 @routine
 def _permute_pairs(
-    source: Pointer, offsets: Pointer, orbits: tuple[int, ...], jump: int, frame: Pointer, target: Pointer
+    source: Pointer, offsets: Pointer, orbits: Orbits, jump: int, frame: Pointer, target: Pointer
 ) -> None:
-    _permute(source, offsets, orbits, jump, frame, target, True)
+    _permute_block(source, offsets, orbits, jump, frame, target, True)
+
+
+@routine
+def _permute_product(
+    weights: Pointer, inputs: int, source: Pointer, orbits: Orbits, frame: Pointer, target: Pointer
+) -> None:
+    for lane in range(0, BLOCK, LANES):
+        factors = retype(advance(source, lane), weights), weights, inputs
+        _permute(_multiplied, factors, orbits, advance(frame, lane), splat(0.0), advance(target, lane), False)
 
 
 @inline
@@ -231,4 +263,20 @@ def _overlap_add(patches: Pointer, lines: Pointer, count: int, jump: int, origin
 def unfold_add(patches: Pointer, taps: Taps, jump: int, frame: Pointer, origin: Pointer) -> None:
     """Unfold `patches` in place, and add them to their windows, which reach one input pixel each way."""
     _permute_floats(patches, pointer(taps.rows), taps.orbits, RUN, advance(frame, UNFOLD), patches)
+    _overlap_add(patches, pointer(taps.lines), len(taps.lines), jump, origin)
+
+
+@inline
+def unfold_product(
+    weights: Pointer,
+    inputs: int,
+    source: Pointer,
+    patches: Pointer,
+    taps: Taps,
+    jump: int,
+    frame: Pointer,
+    origin: Pointer,
+) -> None:
+    """`unfold_add` of `weights @ source`, by way of `patches`. The swaps run in the shadow of the products."""
+    _permute_product(weights, inputs, source, taps.orbits, advance(frame, UNFOLD), patches)
     _overlap_add(patches, pointer(taps.lines), len(taps.lines), jump, origin)

@@ -24,6 +24,15 @@ from psyco_numba.runtime.products import BLOCK
 ABSENT = -1
 
 
+class Orbits(NamedTuple):
+    """How many of each kind a window has."""
+
+    general: int
+    diagonal: int
+    axial: int
+    centres: int
+
+
 @dataclass(frozen=True, eq=False)
 class Window:
     """Row `k` of `pixels` is the image number, row and column of feature `k`, from that image's corner."""
@@ -31,7 +40,7 @@ class Window:
     scale: int
     sides: tuple[int, ...]
     pixels: np.ndarray
-    orbits: tuple[int, int, int, int]
+    orbits: Orbits
 
     @property
     def size(self) -> int:
@@ -71,7 +80,7 @@ class Taps(NamedTuple):
     """Where each feature starts in a block."""
     lines: np.ndarray
     """For each line of a plane, lowest first: its offset, and the `rows` of its left, middle and right."""
-    orbits: tuple[int, int, int, int]
+    orbits: Orbits
 
 
 def _quad(y: int, x: int) -> list[tuple[int, int]]:
@@ -92,5 +101,4 @@ def window(scale: int, *sides: int, centre: bool = True) -> Window:
         for kind, orbit in orbits:
             kinds[kind].append([(image, (y + side - 1) // 2, (x + side - 1) // 2) for y, x in orbit])
     pixels = np.array([pixel for kind in kinds for orbit in kind for pixel in orbit], np.int64)
-    general, diagonal, axial, centres = map(len, kinds)
-    return Window(scale, sides, pixels, (general, diagonal, axial, centres))
+    return Window(scale, sides, pixels, Orbits(*map(len, kinds)))

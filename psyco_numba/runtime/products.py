@@ -41,6 +41,25 @@ _HALF_STEP = 1 << 15  # starting from here rounds the top 16 bits to nearest
 _LOWEST_PAIR = -0x7FFF8000
 
 
+Four = tuple[Vector, Vector, Vector, Vector]
+
+
+@inline
+def four_products(
+    weights: Pointer, output_step: int, input_step: int, inputs: int, column: Pointer, start: int
+) -> Four:
+    """`start` plus the products of four rows of weights with one vector of each row of a block."""
+    a = b = c = d = bits_like(splat(start), load(column, 0))
+    for feature in range(inputs):
+        values = load(column, feature * BLOCK)
+        a = multiply_add(a, splat(weights[0]), values)
+        b = multiply_add(b, splat(weights[output_step]), values)
+        c = multiply_add(c, splat(weights[2 * output_step]), values)
+        d = multiply_add(d, splat(weights[3 * output_step]), values)
+        weights = advance(weights, input_step)
+    return a, b, c, d
+
+
 @inline
 def _finish(target: Pointer, row: int, lane: int, first: Vector, second: Vector, finish: int) -> None:
     if finish >= PAIRS:
@@ -66,33 +85,23 @@ def multiply(
     """`target = weights @ source`, for a multiple of 4 outputs. With pairs, `inputs` counts pairs."""
     source = retype(source, weights)
     output_step, input_step = (1, outputs) if transposed else (inputs, 1)
-    start = bits_like(splat(_HALF_STEP if finish >= PAIRS else 0), load(source, 0))
+    start = _HALF_STEP if finish >= PAIRS else 0
     for row in range(0, outputs, 4):
         for lane in range(0, BLOCK, LANES):
-            a = b = c = d = start
             weight, column = advance(weights, row * output_step), advance(source, lane)
-            for feature in range(inputs):
-                values = load(column, feature * BLOCK)
-                a = multiply_add(a, splat(weight[0]), values)
-                b = multiply_add(b, splat(weight[output_step]), values)
-                c = multiply_add(c, splat(weight[2 * output_step]), values)
-                d = multiply_add(d, splat(weight[3 * output_step]), values)
-                weight = advance(weight, input_step)
+            a, b, c, d = four_products(weight, output_step, input_step, inputs, column, start)
             _finish(target, row, lane, a, b, finish)
             _finish(target, row + 2, lane, c, d, finish)
 
 
-_Four = tuple[Vector, Vector, Vector, Vector]
-
-
 @inline
-def _four_rows(rows: Pointer, lane: int) -> _Four:
+def _four_rows(rows: Pointer, lane: int) -> Four:
     at = advance(rows, lane)
     return load_half(at, 0), load_half(at, BLOCK), load_half(at, 2 * BLOCK), load_half(at, 3 * BLOCK)
 
 
 @inline
-def _add_products(sums: _Four, factor: Vector, values: _Four) -> _Four:
+def _add_products(sums: Four, factor: Vector, values: Four) -> Four:
     (a, b, c, d), (w, x, y, z) = sums, values
     return (
         multiply_add(a, factor, w),
@@ -103,7 +112,7 @@ def _add_products(sums: _Four, factor: Vector, values: _Four) -> _Four:
 
 
 @inline
-def _add_totals(result: Pointer, sums: _Four) -> None:
+def _add_totals(result: Pointer, sums: Four) -> None:
     for column in range(4):
         result[column] += total_of(sums[column])
 
