@@ -8,11 +8,12 @@ from contextlib import ExitStack
 from dataclasses import replace
 from functools import partial
 from itertools import chain, islice
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 from psyco_numba.errors import InputError, LimitError
 from psyco_numba.io.document import Encoding
 from psyco_numba.io.formats.table import Format
+from psyco_numba.io.limits import check_memory
 from psyco_numba.io.video import y4m
 from psyco_numba.io.video.clips import Clip, Excerpt, Frame, Raster, is_high_definition
 from psyco_numba.jobs.options import FileOptions
@@ -25,8 +26,11 @@ from psyco_numba.models.catalogue import NEAREST, VIDEO_DEFAULT
 from psyco_numba.pipeline.diagnosis import describe
 from psyco_numba.pipeline.options import Options
 from psyco_numba.pipeline.planning import Plan, plan_for
-from psyco_numba.pipeline.sizes import AlreadyLargeEnough
+from psyco_numba.pipeline.sizes import AlreadyLargeEnough, Size
 from psyco_numba.runtime.driver import worker_count
+
+if TYPE_CHECKING:
+    from psyco_numba.io.video.writing.writer import Writer
 
 _LONGEST_SIDE = 16_384
 _DECODED_FRAMES, _Y4M_FRAMES, _WORKING_FRAMES = 24, 8, 4  # held at once, beside one for each thread
@@ -55,31 +59,11 @@ def decide(
             return _copy(source, clip)
         clip.notes.append("it is already large enough, and keeps its size")
         plan = plan_for(old.size, options if options.asks_to_restore else Options(model=NEAREST), old.size)
-    if format.name == "y4m":
-        writer, new, _, notes = (
-            None,
-            replace(old, size=plan.size),
-            0,
-            _y4m_notes(clip, plan, options),
-        )
-    else:
-        require_extra("av", "video", f"writing {format}")
-        from psyco_numba.io.video.writing import encoders
-        from psyco_numba.io.video.writing.writer import Writer
-
-        if max(plan.size) > _LONGEST_SIDE:
-            raise LimitError(
-                f"{format} cannot hold {plan.size[1]}x{plan.size[0]} frames: use a smaller scale, or -f y4m"
-            )
-        choice = encoders.choose(clip, plan.size, format, options.codec, options.quality)
-        size = sizing.whole_samples(plan.size, choice.raster.subsampling, options, clip.turned)
-        new = replace(old, size=size)
-        if not old.rgb and old.planes > 1:
-            new = replace(new, subsampling=choice.raster.subsampling, siting=choice.raster.siting)
-        writer = Writer(clip, size, format, choice, options.strip)
-        _, notes = (choice.encoder.frames_held + 4 * threads) * new.frame_bytes, writer.notes
+    writer = None if format.name == "y4m" else _writer(clip, plan.size, format, options)
+    new = writer.raster if writer else replace(old, size=plan.size)
     new = replace(new, aspect=sizing.pixel_aspect(old, new.size, square=not options.factor))
-    clip.notes.extend(notes)
+    _check_memory(clip, new, plan, writer.frames_held(threads) if writer else 0, threads)
+    clip.notes.extend(writer.notes if writer else _y4m_notes(clip, plan, options))
     findings: list[str] = []
 
     def encode(items: Iterator[Any], file: BinaryIO, encoding: Encoding) -> None:
@@ -117,6 +101,9 @@ def _open(source: Source, format: Format, options: FileOptions, threads: int, st
     require_extra("av", "video", f"reading {source.format}")
     from psyco_numba.io.video.reading import reader
 
+    def admit(size: Size) -> None:
+        check_memory((_DECODED_FRAMES + threads) * Raster(size).frame_bytes, "decoding it")
+
     opened = reader.read(
         source.file,
         source.format,
@@ -124,8 +111,21 @@ def _open(source: Source, format: Format, options: FileOptions, threads: int, st
         excerpt,
         keep_clock=format == source.format,
         threads=threads,
+        admit=admit,
     )
     return stack.enter_context(opened)
+
+
+def _writer(clip: Clip, size: Size, format: Format, options: FileOptions) -> "Writer":
+    require_extra("av", "video", f"writing {format}")
+    from psyco_numba.io.video.writing import encoders
+    from psyco_numba.io.video.writing.writer import Writer
+
+    if max(size) > _LONGEST_SIDE:
+        raise LimitError(f"{format} cannot hold {size[1]}x{size[0]} frames: use a smaller scale, or -f y4m")
+    choice = encoders.choose(clip, size, format, options.codec, options.quality)
+    size = sizing.whole_samples(size, choice.raster.subsampling, options, clip.turned)
+    return Writer(clip, size, format, choice, options.strip)
 
 
 def _y4m_notes(clip: Clip, plan: Plan, options: FileOptions) -> list[str]:
@@ -137,6 +137,13 @@ def _y4m_notes(clip: Clip, plan: Plan, options: FileOptions) -> list[str]:
     if clip.origin and clip.raster.planes > 1 and is_high_definition(plan.size) and matrix in (5, 6):
         notes.append("Y4M has no tag for its BT.601 colours: give FFmpeg -colorspace smpte170m")
     return notes
+
+
+def _check_memory(clip: Clip, new: Raster, plan: Plan, encoder_frames: int, threads: int) -> None:
+    old = clip.raster
+    held = (_DECODED_FRAMES + threads if clip.origin else _Y4M_FRAMES) * old.frame_bytes
+    enlarged = plan.down.enlarged * plan.across.enlarged * (6 * old.dtype.itemsize + 4)
+    check_memory(held + enlarged + (_WORKING_FRAMES + encoder_frames) * new.frame_bytes, "upscaling it")
 
 
 def _upscaled(

@@ -1,5 +1,6 @@
 """Damage is refused or reported, private data is stripped, and what a container carried is kept or named."""
 
+import io
 import struct
 from fractions import Fraction
 
@@ -179,6 +180,12 @@ def test_a_stamped_y4m_has_frames_of_one_size(tmp_path):
     assert frames == (b"FRAME\n" + bytes(384)) * 3
     assert len(header) + len("00" * 2) < 96  # with sides of four digits, FFmpeg 5 still reads it
     assert upscaled(source).status == "skipped"
+
+
+def test_frames_that_cannot_fit_in_memory_are_refused_before_any_is_read():
+    header = io.BytesIO(b"YUV4MPEG2 W30000 H30000 C444p16\n")
+    with pytest.raises(InputError, match="memory"):
+        psyco_numba.upscale_file(header, io.BytesIO(), 16, model="bicubic")
 
 
 def test_frames_that_change_size_are_done_in_parts(tmp_path):

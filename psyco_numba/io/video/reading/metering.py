@@ -1,6 +1,7 @@
 """What a codec did to each frame: from its quantisers where FFmpeg exports them, or else from its bits."""
 
 import math
+from contextlib import suppress
 
 import av
 import numpy as np
@@ -8,7 +9,7 @@ from av.sidedata.encparams import VideoEncParams, VideoEncParamsType
 from av.video.frame import PictureType
 
 from psyco_numba.imaging.damage import Damage
-from psyco_numba.io.formats.jpeg import header_damage
+from psyco_numba.io.formats.jpeg import segments
 
 EXPORT = {"export_side_data": "venc_params"}
 """The option that makes a decoder attach its quantisers to frames."""
@@ -69,8 +70,10 @@ class DamageMeter:
     def see_packet(self, packet: av.Packet) -> None:
         self._packets += 1
         self._bytes += (packet.size - self._bytes) / min(self._packets, 4 * _MEMORY)
-        if self._codec.canonical_name == "mjpeg" and (header := header_damage(bytes(packet))):
-            self._table_step = header.step
+        if self._codec.canonical_name == "mjpeg":
+            with suppress(EOFError, ValueError):
+                header = segments.damage_of(segments.header_of(bytes(packet))[0])
+                self._table_step = header.step if header else None
 
     def see_frame(self, frame: av.VideoFrame) -> None:
         step = quantiser_step(frame)

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any, BinaryIO
 
 import av
@@ -30,6 +31,12 @@ class Writer:
     ) -> None:
         self._format, self._choice, self._strip = format, choice, strip
         self._colour = _colour(source, size, choice)
+        self.raster = replace(source.raster, size=size)
+        """The planes to give it. It converts RGB, grey and other depths itself."""
+        if not source.raster.rgb and source.raster.planes > 1:
+            self.raster = replace(
+                self.raster, subsampling=choice.raster.subsampling, siting=choice.raster.siting
+            )
         self._tracks: list[Track] = []
         self.notes: list[str] = []
         if origin := source.origin:
@@ -41,6 +48,10 @@ class Writer:
             self.notes.append(
                 f"{choice.encoder.codec} holds {choice.raster.bits} of its {source.raster.bits} bits"
             )
+
+    def frames_held(self, threads: int) -> int:
+        """About how many frames' worth of memory the encoder takes."""
+        return self._choice.encoder.frames_held + 4 * threads
 
     def write(self, clip: Clip, file: BinaryIO, encoding: Encoding) -> None:
         """Appends to `clip.notes` what was wrong with the sound."""
