@@ -6,6 +6,8 @@ lies at the same offset for all the pixels of a phase, and every pass reads whol
 no test for borders. The end of a row runs into the start of the next, which spoils only a tile's rim.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from psyco_numba.merging import kernels
@@ -16,8 +18,8 @@ from psyco_numba.runtime.vectors import LANES
 
 BAND_ROWS = 4
 """Enough that two bands with one between them never write to the same fine pixel."""
-ROW_MULTIPLE, COLUMN_MULTIPLE = 2 * BAND_ROWS, 8
-"""What a tile's sides must be multiples of, for an even number of bands of whole vectors."""
+ROW_MULTIPLE, COLUMN_MULTIPLE = BAND_ROWS, 8
+"""What a tile's sides must be multiples of, for bands of whole vectors."""
 DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
 """The steps, down and across, from a fine pixel to the neighbours that the prior ties it to."""
 
@@ -43,13 +45,15 @@ class Grid:
         self._length = ((self._pixels.stop + guard) // LANES | 1) * LANES
         side, radius = np.arange(-2, scale + 2), filter_radius(scale)
         self.layout = kernels.Layout(
-            scale, guard, BAND_ROWS * shape[1], self._offsets(side[:, None], side)[0].ravel()
+            (0,) * len(side), guard, BAND_ROWS * shape[1], self._offsets(side[:, None], side)[0].ravel()
         )
         line = np.arange(-radius, radius + 1)
         self._across, self._down = self._offsets(0 * line, line), self._offsets(line, 0 * line)
         self._neighbours = self._offsets(*np.transpose(DIRECTIONS)[..., None] * np.array([1, -1]))
-        self._scratch = aligned_zeros(worker_count(threads), (2 * len(side) + 3) * len(side) * LANES)
-        self._between, self._spread = self.zeros(), self.zeros()
+        self._scratch = aligned_zeros(
+            worker_count(threads), (len(side) + 2 * kernels.GROUP) * len(side) * LANES
+        )
+        self._between = self.zeros()
 
     def _offsets(self, down: np.ndarray, across: np.ndarray) -> np.ndarray:
         """For each phase, where the fine pixels at these steps are, from the input pixel's index."""
@@ -82,19 +86,24 @@ class Grid:
         return picture
 
     def run(self, *steps: Step) -> None:
-        """Run band kernels over the tile."""
-        run_bands(self.bands, *steps, threads=self._threads)
+        """Run each band kernel over the whole tile, one after the other."""
+        for step in steps:
+            run_bands(self.bands, step, threads=self._threads)
 
-    def filter(self, fine: np.ndarray, taps: np.ndarray, result: np.ndarray | None = None) -> np.ndarray:
-        """Filter both ways by an odd number of symmetric float32 `taps`. It is its own transpose."""
-        result = self.zeros() if result is None else result
-        unused = filter_radius(self.scale) - len(taps) // 2
-        for source, offsets, target in (
-            (fine, self._down, self._between),
-            (self._between, self._across, result),
-        ):
-            used = np.ascontiguousarray(offsets[:, unused : unused + len(taps)])
-            self.run(bind(kernels.filter_band, self.layout, source, used, taps, target))
+    def filtering(self, fine: np.ndarray, taps: np.ndarray, result: np.ndarray) -> list[Step]:
+        """The steps that overwrite `result` with `fine` filtered both ways. That is its own transpose.
+
+        `taps` are float32, symmetric and `2 * filter_radius(scale) + 1` long.
+        """
+        return [
+            bind(kernels.filter_band, self.layout, fine, self._down, taps, self._between),
+            bind(kernels.filter_band, self.layout, self._between, self._across, taps, result),
+        ]
+
+    def filter(self, fine: np.ndarray, taps: np.ndarray) -> np.ndarray:
+        """The result of `filtering`."""
+        result = self.zeros()
+        self.run(*self.filtering(fine, taps, result))
         return result
 
     def sample(self, spline: np.ndarray, shifts: np.ndarray, *, gradient: bool = False) -> np.ndarray:
@@ -107,26 +116,31 @@ class Grid:
         self.run(bind(kernels.sample_band, self.layout, spline, shifts, self._scratch, result))
         return result
 
-    def spread(self, shifts: np.ndarray, amounts: np.ndarray, spline: np.ndarray | None = None) -> np.ndarray:
-        """The transpose of `sample`, summed over frames, in a fine plane that the next call overwrites.
+    def pack(self, shifts: Sequence[np.ndarray], amounts: Sequence[np.ndarray]) -> np.ndarray:
+        """Each frame's shifts and amounts, interleaved so that `spreading` reads one stream of memory."""
+        packed = aligned_zeros(amounts[0].size // LANES, round_up(len(amounts), kernels.GROUP), 3, LANES)
+        for frame, (shift, amount) in enumerate(zip(shifts, amounts, strict=True)):
+            for index, plane in enumerate((*shift, amount)):
+                packed[:, frame, index] = plane.reshape(-1, LANES)
+        return packed
 
-        `shifts` is `(frames, 2, h, w)`, and `amounts` `(frames, h, w)` and zero on the rim. If `spline`
-        is given, each amount is first multiplied by its sample.
+    def spreading(self, samples: np.ndarray, spline: np.ndarray | None, total: np.ndarray) -> list[Step]:
+        """The steps that add to `total` the transpose of `sample`, summed over the frames in `samples`.
+
+        Their amounts must be zero on the rim. If `spline` is given, each is first multiplied by its sample.
         """
-        self._spread.fill(0)
-        source = self._spread[:0] if spline is None else spline
-        for parity in range(2):
-            arguments = parity, self.layout, source, shifts, amounts, self._scratch, self._spread
-            run_bands(self.bands // 2, bind(kernels.spread_band, *arguments), threads=self._threads)
-        return self._spread
+        source = total[:0] if spline is None else spline
+        return [
+            bind(kernels.spread_band, parity, self.layout, source, samples, self._scratch, total)
+            for parity in range(2)
+        ]
 
-    def add_smoothness(self, fine: np.ndarray, stiffness: np.ndarray, total: np.ndarray) -> float:
-        """Add to `total` the gradient of half the `stiffness`-weighted squares of the steps in `fine`.
+    def smoothing(
+        self, fine: np.ndarray, stiffness: np.ndarray, total: np.ndarray, products: np.ndarray
+    ) -> Step:
+        """The step that adds to `total` the gradient of half the weighted squares of the steps in `fine`.
 
-        `stiffness` has a fine plane for each of `DIRECTIONS`. Returns the product of `fine` and `total`.
+        `stiffness` has a fine plane of weights for each of `DIRECTIONS`. `products` gets each band's part of
+        the product of `fine` and `total`.
         """
-        products = np.empty(self.bands)
-        self.run(
-            bind(kernels.smoothness_band, self.layout, fine, self._neighbours, stiffness, total, products)
-        )
-        return float(products.sum())
+        return bind(kernels.smoothness_band, self.layout, fine, self._neighbours, stiffness, total, products)

@@ -25,10 +25,15 @@ from psyco_numba.runtime.vectors import (
 )
 
 
+GROUP = 4
+"""Frames whose shares are summed in registers before they are added to memory."""
+
+
 class Layout(NamedTuple):
     """How fine planes are stored, and cut into bands."""
 
-    scale: int
+    side: tuple[int, ...]
+    """`scale + 4` zeros. A tuple's length is part of its type, so loops over a window unroll."""
     guard: int
     """Zeros before the first pixel of each phase."""
     band_pixels: int
@@ -72,10 +77,11 @@ def _first_distance(shift: Vector, scale: int) -> Vector:
 
 
 @inline
-def _spline_weights(shift: Vector, scale: int, weights: Pointer) -> None:
+def _spline_weights(shift: Vector, side: int, weights: Pointer) -> None:
     """The cubic B-spline at each fine pixel along a window."""
+    scale = side - 4
     distance = _first_distance(shift, scale)
-    for tap in range(scale + 4):
+    for tap in range(side):
         outer, inner = _spline_parts(distance)
         cubes = outer * outer * (outer * splat(1 / 6))
         store(weights, tap * LANES, multiply_add(cubes, inner * inner, inner * splat(-4 / 6)))
@@ -83,10 +89,11 @@ def _spline_weights(shift: Vector, scale: int, weights: Pointer) -> None:
 
 
 @inline
-def _spline_derivatives(shift: Vector, scale: int, weights: Pointer) -> None:
+def _spline_derivatives(shift: Vector, side: int, weights: Pointer) -> None:
     """The derivatives of `_spline_weights` by the shift."""
+    scale = side - 4
     distance = _first_distance(shift, scale)
-    for tap in range(scale + 4):
+    for tap in range(side):
         outer, inner = _spline_parts(distance)
         rise = outer * outer * splat(scale / 2) - inner * inner * splat(2.0 * scale)
         store(weights, tap * LANES, if_negative(distance, rise, splat(0.0) - rise))
@@ -94,8 +101,8 @@ def _spline_derivatives(shift: Vector, scale: int, weights: Pointer) -> None:
 
 
 @inline
-def _gather(fine: Pointer, offsets: np.ndarray, window: Pointer) -> None:
-    for index in range(len(offsets)):
+def _gather(fine: Pointer, offsets: np.ndarray, side: int, window: Pointer) -> None:
+    for index in range(side * side):
         store(window, index * LANES, load(fine, offsets[index]))
 
 
@@ -121,63 +128,68 @@ def sample_band(
     result: np.ndarray,
 ) -> None:
     """Overwrite `result[0]` with the spline at `shifts`; and, if it has three rows, add the gradient."""
-    scale, side = layout.scale, layout.scale + 4
+    side = len(layout.side)
     across = own_scratch(scratch, worker)
     down, derivatives = advance(across, side * LANES), advance(across, 2 * side * LANES)
     window = advance(across, 3 * side * LANES)
     for at in range(band * layout.band_pixels, (band + 1) * layout.band_pixels, LANES):
-        _gather(advance(pointer(spline), layout.guard + at), layout.window, window)
+        _gather(advance(pointer(spline), layout.guard + at), layout.window, side, window)
         shift_x, shift_y = load(pointer(shifts[0]), at), load(pointer(shifts[1]), at)
-        _spline_weights(shift_x, scale, across)
-        _spline_weights(shift_y, scale, down)
+        _spline_weights(shift_x, side, across)
+        _spline_weights(shift_y, side, down)
         store(pointer(result[0]), at, _interpolate(window, side, across, down))
         if len(result) == 3:
-            _spline_derivatives(shift_x, scale, derivatives)
+            _spline_derivatives(shift_x, side, derivatives)
             store(pointer(result[1]), at, _interpolate(window, side, derivatives, down))
-            _spline_derivatives(shift_y, scale, derivatives)
+            _spline_derivatives(shift_y, side, derivatives)
             store(pointer(result[2]), at, _interpolate(window, side, across, derivatives))
 
 
 @band_kernel
 def spread_band(
-    half_band: int,
+    band: int,
     worker: int,
     parity: int,
     layout: Layout,
     spline: np.ndarray,
-    shifts: np.ndarray,
-    amounts: np.ndarray,
+    samples: np.ndarray,
     scratch: np.ndarray,
     target: np.ndarray,
 ) -> None:
     """Add the transpose of sampling, over all frames, to `target`.
 
-    What each sample spreads is its entry in `amounts`, times the value of `spline` there unless that
+    `samples` comes from `Grid.pack`. Each spreads its amount, times the value of `spline` there unless that
     is empty. A band also writes to its neighbours, so even and odd bands take turns.
     """
-    band, scale, side = 2 * half_band + parity, layout.scale, layout.scale + 4
-    across = own_scratch(scratch, worker)
-    down, window = advance(across, side * LANES), advance(across, 2 * side * LANES)
-    sums = advance(window, side * side * LANES)
+    if band % 2 != parity:
+        return
+    side = len(layout.side)
+    window = own_scratch(scratch, worker)
+    weights, pitch = advance(window, side * side * LANES), 2 * side * LANES
     for at in range(band * layout.band_pixels, (band + 1) * layout.band_pixels, LANES):
         if len(spline):
-            _gather(advance(pointer(spline), layout.guard + at), layout.window, window)
-        for index in range(side * side):
-            store(sums, index * LANES, splat(0.0))
-        for frame in range(len(amounts)):
-            amount = load(pointer(amounts[frame]), at)
-            _spline_weights(load(pointer(shifts[frame, 0]), at), scale, across)
-            _spline_weights(load(pointer(shifts[frame, 1]), at), scale, down)
-            if len(spline):
-                amount = amount * _interpolate(window, side, across, down)
+            _gather(advance(pointer(spline), layout.guard + at), layout.window, side, window)
+        for first in range(0, samples.shape[1], GROUP):
+            for member in range(GROUP):
+                sample = pointer(samples[at // LANES, first + member])
+                across = advance(weights, member * pitch)
+                down = advance(across, side * LANES)
+                amount = load(sample, 2 * LANES)
+                _spline_weights(load(sample, 0), side, across)
+                _spline_weights(load(sample, LANES), side, down)
+                if len(spline):
+                    amount = amount * _interpolate(window, side, across, down)
+                for row in range(side):
+                    store(down, row * LANES, amount * load(down, row * LANES))
+            here = advance(pointer(target), layout.guard + at)
             for row in range(side):
-                line, share = advance(sums, row * side * LANES), amount * load(down, row * LANES)
-                for tap in range(0, side * LANES, LANES):
-                    store(line, tap, multiply_add(load(line, tap), share, load(across, tap)))
-        here = advance(pointer(target), layout.guard + at)
-        for index in range(side * side):
-            place = layout.window[index]
-            store(here, place, load(here, place) + load(sums, index * LANES))
+                down = advance(weights, (side + row) * LANES)
+                a, b, c, d = load(down, 0), load(down, pitch), load(down, 2 * pitch), load(down, 3 * pitch)
+                for tap in range(side):
+                    across, place = advance(weights, tap * LANES), layout.window[row * side + tap]
+                    one = multiply_add(a * load(across, 0), b, load(across, pitch))
+                    other = multiply_add(load(here, place), c, load(across, 2 * pitch))
+                    store(here, place, one + multiply_add(other, d, load(across, 3 * pitch)))
 
 
 @band_kernel
@@ -220,13 +232,16 @@ class Search(NamedTuple):
     response: np.ndarray
     """The system's matrix times `direction`."""
     preconditioner: np.ndarray
+    spread: np.ndarray
+    """Scratch, which `turn_band` clears."""
 
 
 @band_kernel
 def descend_band(
-    band: int, worker: int, layout: Layout, search: Search, step: float, products: np.ndarray
+    band: int, worker: int, layout: Layout, search: Search, length: np.ndarray, products: np.ndarray
 ) -> None:
-    """Move the solution and its residual by `step`, and note the residual's preconditioned square."""
+    """Move the solution and its residual by `length[0]`, and note the residual's preconditioned square."""
+    step = length[0]
     solution, residual, product = pointer(search.solution), pointer(search.residual), splat(0.0)
     for phase in range(len(search.solution)):
         start = phase * search.solution.shape[1] + layout.guard + band * layout.band_pixels
@@ -240,11 +255,12 @@ def descend_band(
 
 
 @band_kernel
-def turn_band(band: int, worker: int, layout: Layout, search: Search, keep: float) -> None:
-    """Make the direction the preconditioned residual, plus `keep` times what it was."""
+def turn_band(band: int, worker: int, layout: Layout, search: Search, keep: np.ndarray) -> None:
+    """Make the direction the preconditioned residual, plus `keep[0]` times what it was."""
     direction = pointer(search.direction)
     for phase in range(len(search.solution)):
         start = phase * search.solution.shape[1] + layout.guard + band * layout.band_pixels
         for at in range(start, start + layout.band_pixels, LANES):
             steepest = load(pointer(search.residual), at) * load(pointer(search.preconditioner), at)
-            store(direction, at, multiply_add(steepest, splat(keep), load(direction, at)))
+            store(direction, at, multiply_add(steepest, splat(keep[0]), load(direction, at)))
+            store(pointer(search.spread), at, splat(0.0))

@@ -1,5 +1,6 @@
 """The correction to an estimate that best explains the frames: weighted least squares with a prior."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -9,16 +10,18 @@ from psyco_numba.merging.grid import Grid
 from psyco_numba.merging.prior import Prior
 from psyco_numba.runtime.driver import bind
 
+_SOLVED = 1e-6  # in units of the noise's variance
+
 
 class Evidence(NamedTuple):
     """One sample of each frame for each input pixel of a tile."""
 
-    shifts: np.ndarray
-    """`(frames, 2, h, w)`: where it lies, from the pixel's centre."""
-    weights: np.ndarray
-    """`(frames, h, w)`: the inverse of its variance."""
-    residuals: np.ndarray
-    """`(frames, h, w)`: what the present estimate leaves unexplained."""
+    shifts: Sequence[np.ndarray]
+    """`(2, h, w)`: where it lies, from the pixel's centre."""
+    weights: Sequence[np.ndarray]
+    """`(h, w)`: the inverse of its variance."""
+    residuals: Sequence[np.ndarray]
+    """`(h, w)`: what the present estimate leaves unexplained."""
 
 
 def solve(grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps: int) -> np.ndarray:
@@ -27,24 +30,37 @@ def solve(grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps:
     `A` filters by `blur` and samples each frame. `D` takes steps between neighbours, which the prior's
     `stiffness` weights. Conjugate gradients take `steps` from zero.
     """
-    stiffness, departure = prior
-    search = kernels.Search(*grid.zeros(5))
-    grid.filter(grid.spread(evidence.shifts, evidence.weights * evidence.residuals), blur, search.residual)
-    grid.add_smoothness(-departure, stiffness, search.residual)
-    density = evidence.weights.sum(axis=0) / grid.scale**4  # about the diagonal of the frames' part
-    grid.phases(search.preconditioner)[:] = 1 / (2 * grid.phases(stiffness).sum(axis=0) + density + 1e-12)
+    search, products, length, keep = (
+        kernels.Search(*grid.zeros(6)),
+        np.empty(grid.bands),
+        np.zeros(1),
+        np.zeros(1),
+    )
+    pulls = grid.pack(evidence.shifts, [*map(np.multiply, evidence.weights, evidence.residuals)])
+    grid.run(
+        *grid.spreading(pulls, None, search.spread),
+        *grid.filtering(search.spread, blur, search.residual),
+        grid.smoothing(-prior.departure, prior.stiffness, search.residual, products),
+    )
+    del pulls
+    density = sum(evidence.weights) / grid.scale**4  # about the diagonal of the frames' part
+    grid.phases(search.preconditioner)[:] = 1 / (2 * grid.phases(prior.stiffness).sum(axis=0) + density)
 
-    products, step, before = np.empty(grid.bands), 0.0, np.inf
-    for remaining in range(steps, -1, -1):
-        grid.run(bind(kernels.descend_band, grid.layout, search, step, products))
-        energy = float(products.sum())
-        if not remaining or energy < 1e-12:
+    descend = bind(kernels.descend_band, grid.layout, search, length, products)
+    respond = (
+        bind(kernels.turn_band, grid.layout, search, keep),
+        *grid.filtering(search.direction, blur, search.response),
+        *grid.spreading(grid.pack(evidence.shifts, evidence.weights), search.response, search.spread),
+        *grid.filtering(search.spread, blur, search.response),
+        grid.smoothing(search.direction, prior.stiffness, search.response, products),
+    )
+    grid.run(descend)
+    before = np.inf
+    for _ in range(steps):
+        if (energy := products.sum()) < _SOLVED:
             break
-        grid.run(bind(kernels.turn_band, grid.layout, search, energy / before))
-        spline = grid.filter(search.direction, blur, search.response)
-        grid.filter(grid.spread(evidence.shifts, evidence.weights, spline), blur, search.response)
-        curvature = grid.add_smoothness(search.direction, stiffness, search.response)
-        if curvature <= 0:
-            break
-        step, before = energy / curvature, energy
+        keep[0] = energy / before
+        grid.run(*respond)
+        length[0], before = energy / products.sum(), energy
+        grid.run(descend)
     return search.solution

@@ -20,7 +20,7 @@ from psyco_numba.runtime.integers import round_up
 MARGIN = 12
 """Input pixels of context on each side of a tile."""
 ROUNDS = 3
-STEPS = 16
+STEPS, CHROMA_STEPS = 16, 8
 UNRESOLVED = 0.2, 0.02
 """The share of the base's fine contrast that a true frame may leave unexplained: at first, and later."""
 UNRESOLVED_BIAS = 0.002
@@ -79,6 +79,7 @@ class Tile:
         shape = round_up(height, ROW_MULTIPLE), round_up(width, COLUMN_MULTIPLE)
         self._own = np.s_[MARGIN : height - MARGIN, MARGIN : width - MARGIN]
         self.grid, self._coarse_grid = Grid(shape, scene.scale, threads), Grid(shape, 1, threads)
+        self._rgb = scene.base.rgb
         self.base, clear = _read_mirrored(scene.base, origin, shape)
         self.estimate, _ = _read_mirrored(scene.estimate, origin, shape, scene.scale)
         edge = rim(scene.scale)
@@ -203,9 +204,10 @@ class Tile:
             for trust, misfit in zip(trusts, misfits, strict=True)
         )
         evidence = Evidence(
-            np.array([centred, *(view.samples.shifts for view in views)]),
-            np.array([self.inside * BASE_WEIGHT / noise, *weights]),
-            np.array([base_residual, *(misfit.residual for misfit in misfits)]),
+            [centred, *(view.samples.shifts for view in views)],
+            [self.inside * BASE_WEIGHT / noise, *weights],
+            [base_residual, *(misfit.residual for misfit in misfits)],
         )
         prior = prior_for(grid, self.estimate[plane], correction, camera.noise, support)
-        return solve(grid, blur_taps(grid.scale, camera.aliasing, camera.softness), evidence, prior, STEPS)
+        blur = blur_taps(grid.scale, camera.aliasing, camera.softness)
+        return solve(grid, blur, evidence, prior, CHROMA_STEPS if plane and self._rgb else STEPS)
