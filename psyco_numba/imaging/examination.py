@@ -21,6 +21,7 @@ from psyco_numba.imaging.quantisation import (
 
 _PATCH = 32
 _SPARSENESS, _FEWEST_PATCHES, _MOST_PATCHES = 12, 80, 512
+_MARGIN = 4  # levels from black or white within which a pixel may have been clipped, and then coded
 _LEAST_UNCLIPPED = 0.75  # of a block's pixels
 _LEAST_USABLE = 0.15  # of the blocks; with fewer, those left are the edges of a drawing
 _FAINTEST_NOISE = 1.5  # levels; a clean 8-bit photograph has up to this much
@@ -79,7 +80,11 @@ class _Planes(NamedTuple):
             present &= (channels != nodata).all(axis=0)
         eight_bit = channels.dtype == np.uint8
         if eight_bit:
-            values, level, clipped = channels.astype(np.float32), 1.0, (channels <= 1) | (channels >= 254)
+            values, level, clipped = (
+                channels.astype(np.float32),
+                1.0,
+                (channels < _MARGIN) | (channels > 255 - _MARGIN),
+            )
         else:
             seen = channels[:, present].astype(np.float64) if present.any() else np.zeros(1)
             low, middle, high = np.quantile(seen, (0, 0.5, 1), method="lower")

@@ -3,8 +3,8 @@
 Texture taken for noise would be smoothed away, so power counts only as far as it does one of two things
 that texture seldom does: it stays level up to the highest frequencies, as a sensor's own noise does, or it
 is the same in the quietest blocks as in those next to them in rank, as noise still is after demosaicing.
-Either way it must have no direction. Samples are in 8-bit levels. The constants were fitted on training
-photographs with and without added noise; `python -m bench noise` scores them.
+Either way it must have no strong direction. Samples are in 8-bit levels. The constants were fitted on training
+photographs with and without added noise; `python -m bench diagnosis` scores them on others.
 """
 
 import math
@@ -66,9 +66,12 @@ def _sigma(coefficients: np.ndarray, steps: np.ndarray | None, faintest: float, 
     quietest, quiet = (_Spectrum(*means) for means in _unrounded(_quiet_power(coefficients), steps).tolist())
     coarseness = _Spectrum(*(_MEANS @ (np.zeros(BLOCK * BLOCK) if steps is None else steps)).tolist())
     weakest = min(quietest.across, quietest.diagonal, quietest.down)
-    level = _level_power(quietest, quiet, coarseness) if weakest > 0.4 * quietest.middle else 0
-    even = _even_power(quietest, quiet) if weakest > 0.7 * quietest.middle else 0
-    even *= quietest.middle < smooth**2
+    if weakest < 0.4 * quietest.middle:
+        return 0.0
+    level, even = _level_power(quietest, quiet, coarseness), _even_power(quietest, quiet)
+    if quietest.middle > smooth**2:  # texture fills the picture, unless most of this is the floor itself
+        even = 0
+        level = 0 if (smooth / 1.5) ** 2 < level < 0.35 * quietest.middle else level
     sigma = math.sqrt(min(max(level, even), quietest.middle, 1.1 * weakest))
     return sigma if sigma > math.hypot(faintest, _FINEST_MIDDLE * coarseness.middle) else 0.0
 
@@ -86,7 +89,11 @@ def _level_power(quietest: _Spectrum, quiet: _Spectrum, coarseness: _Spectrum) -
 
 def _even_power(quietest: _Spectrum, quiet: _Spectrum) -> float:
     """The floor that the middle frequencies fall toward, from block to quieter block."""
-    texture = 1.6 * max(quiet.middle - quietest.middle, 0) + 0.5 * max(quietest.low - 3 * quietest.middle, 0)
+    if min(quietest.across, quietest.down) < 0.55 * max(quietest.across, quietest.down):
+        return 0
+    texture = 1.4 * max(quiet.middle - quietest.middle, 0) + 0.5 * max(
+        quietest.low - 3.6 * quietest.middle, 0
+    )
     floor = quietest.middle - texture
     return floor if floor > 0.45 * quietest.middle else 0
 
