@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from psyco_numba.errors import InputError, PsycoError
+from psyco_numba.runtime.forks import guard_forks as _guard_forks
 
 if TYPE_CHECKING:
     from psyco_numba.comparison import compare as compare
@@ -37,6 +38,8 @@ _HOMES = {
 
 __all__ = ["InputError", "PsycoError"]
 __all__ += _HOMES
+
+_guard_forks()
 
 
 def __dir__() -> list[str]:

@@ -1,26 +1,29 @@
 """The disk cache of compiled kernels.
 
-Numba's own misses edits to a callee in another file, raises where no folder is writable, and may put
-its pickles where other users can change them. This one is stamped with every source that a kernel can
-reach, lives in a folder private to the user, and is skipped where there is no such folder.
+Numba's own misses edits to a callee or a constant in another file, keeps an index that two processes can
+garble, fails for good on a truncated file, raises where no folder is writable, and may put its pickles where
+other users can change them. Here each compiled kernel is one checksummed file, named by all that went into
+it, in a folder private to the user. Where there is no such folder, nothing is kept.
 """
 
 import hashlib
 import os
-import sys
-from collections.abc import Callable
+import pickle
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from types import ModuleType
 from typing import Any
 
 import platformdirs
+from llvmlite import binding
 from numba import config
-from numba.core import caching
-from numba.core.runtime import rtsys
+from numba.core import caching, serialize
+from numba.core.compiler import CompileResult
+from numba.core.runtime import _nrt_python
 
-_PACKAGE = __name__.partition(".")[0]
+from psyco_numba.runtime.fingerprint import fingerprint
+
+_CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 @cache
@@ -39,55 +42,42 @@ def cache_folder() -> Path | None:
 
 
 @cache
-def _source_stamp(name: str) -> str:
-    """A hash of module `name` and of all modules of this package that it takes functions or classes from."""
-    reached, waiting = set(), [name]
-    while waiting:
-        current = waiting.pop()
-        reached.add(current)
-        for value in list(vars(sys.modules[current]).values()):
-            origin = value.__name__ if isinstance(value, ModuleType) else getattr(value, "__module__", None)
-            if isinstance(origin, str) and origin.startswith(_PACKAGE) and origin not in reached:
-                waiting.append(origin)
-    sources = (Path(sys.modules[module].__file__ or "").read_bytes() for module in sorted(reached))
-    return hashlib.sha256(b"".join(sources)).hexdigest()[:20]
+def _link_allocator() -> None:
+    """Numba would first import SciPy and start its compiler, which takes longer than upscaling a photograph.
+
+    Finished machine code needs only these addresses.
+    """
+    for name, address in _nrt_python.c_helpers.items():
+        binding.add_symbol(name if name.startswith("_") else f"NRT_{name}", address)
 
 
-class _Locator(caching._CacheLocator):
-    def __init__(self, function: Callable[..., Any]) -> None:
-        self._function = function
-        self._py_file = function.__code__.co_filename
+class KernelCache(caching.NullCache):
+    """The cache of one kernel. A file that is cut short, or that two processes wrote at once, is a miss."""
 
-    def get_cache_path(self) -> str:
-        # The stamp names the folder, so installs of different versions never overwrite each other.
-        return f"{cache_folder()}{os.sep}{self._function.__module__}-{self.get_source_stamp()}"
+    def __init__(self, dispatcher: Any) -> None:
+        self._dispatcher = dispatcher
 
-    def get_source_stamp(self) -> str:
-        return _source_stamp(self._function.__module__)
-
-    def get_disambiguator(self) -> str:
-        return str(self._function.__code__.co_firstlineno)
-
-    @classmethod
-    def from_function(cls, py_func: Callable[..., Any], py_file: str) -> "_Locator":
-        return cls(py_func)
-
-
-class _Storage(caching.CompileResultCacheImpl):
-    _locator_classes = [_Locator]  # type: ignore[list-item]  # noqa: RUF012
-
-
-class KernelCache(caching.FunctionCache):
-    """The cache of one kernel."""
-
-    _impl_class = _Storage
+    def _path(self, signature: Any, codegen: Any) -> Path | None:
+        folder, kernel = cache_folder(), self._dispatcher
+        name = f"{kernel.__module__}.{kernel.__name__}-{fingerprint(kernel, signature, codegen)}"
+        return folder and folder / name
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
-        # Numba would first import its whole compiler and SciPy, which takes longer than upscaling a
-        # photograph. Finished machine code needs only the allocator.
-        rtsys.initialize(target_context)
-        return self._load_overload(sig, target_context)
+        path = self._path(sig, target_context.codegen())
+        try:
+            stored = path.read_bytes() if path else b""
+        except OSError:
+            return None
+        checksum, content = stored[:_CHECKSUM_BYTES], stored[_CHECKSUM_BYTES:]
+        if checksum != hashlib.sha256(content).digest():
+            return None
+        _link_allocator()
+        return CompileResult._rebuild(target_context, *pickle.loads(content))
 
-    def save_overload(self, sig: Any, data: Any) -> None:
-        with suppress(OSError):  # a full or read-only disk costs the next run its compile time, no more
-            super().save_overload(sig, data)
+    def save_overload(self, sig: Any, cres: Any) -> None:
+        path = self._path(sig, cres.codegen)
+        if path and not cres.library.has_dynamic_globals:  # those are addresses within this process
+            content = serialize.dumps(cres._reduce())
+            with suppress(OSError):  # a full or read-only disk costs the next run its compile time, no more
+                path.touch(mode=0o600)
+                path.write_bytes(hashlib.sha256(content).digest() + content)

@@ -9,7 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
+from llvmlite import binding, ir
 from numba import config, types
 from numba.core import cgutils
 from numba.core.codegen import get_host_cpu_features
@@ -23,6 +23,7 @@ Pointer = Any
 _features = config.CPU_FEATURES  # type: ignore[attr-defined]
 LANES = 32 if "+avx512bw" in (get_host_cpu_features() if _features is None else _features) else 16
 HALF = LANES // 2
+_ARM = binding.get_process_triple().startswith(("aarch64", "arm64"))
 
 _INT, _SHORT, _FLOAT = ir.IntType(32), ir.IntType(16), ir.FloatType()
 _INTS, _FLOATS, _PAIRS = (
@@ -61,9 +62,7 @@ def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any
             return result(*arguments)(types.StarArgTuple.from_types(arguments)), generate
 
         typer.__name__, typer.__doc__ = emit.__name__, emit.__doc__
-        operation = intrinsic(typer)
-        operation.__module__ = __name__  # how the kernel cache learns that a module depends on this one
-        return operation
+        return intrinsic(typer)
 
     return define
 
@@ -199,11 +198,35 @@ def splat_half(builder: Any, start: Any, index: Any) -> Any:
     return _spread(builder, builder.load(builder.gep(start, [index])), HALF)
 
 
+def _add_pairs_on_arm(builder: Any, total: Any, first: Any, second: Any) -> Any:
+    """`smlal` adds one product to each lane, so the pairs are split before they are multiplied.
+
+    `first` is split lane by lane: where it is one pair in every lane, LLVM then splits that pair alone.
+    """
+    count = total.type.count
+    second = builder.bitcast(second, ir.VectorType(_SHORT, 2 * count))
+    for half in (0, 1):
+        factors = ir.VectorType(_SHORT, count)(None)
+        for lane in map(_INT, range(count)):
+            factor = builder.lshr(builder.extract_element(first, lane), _INT(16 * half))
+            factors = builder.insert_element(factors, builder.trunc(factor, _SHORT), lane)
+        values = _shuffle(builder, second, second, range(half, 2 * count, 2))
+        total = builder.add(
+            total, builder.mul(*(builder.sext(part, total.type) for part in (factors, values)))
+        )
+    return total
+
+
 @_operation(lambda total, first, second: total)
 def multiply_add(builder: Any, total: Any, first: Any, second: Any) -> Any:
-    """`total + first * second`. Integer lanes are pairs, and both of their products are added."""
+    """`total + first * second`. Integer lanes are pairs, and both of their products are added.
+
+    A factor that is the same in every lane should come first.
+    """
     if total.type.element == _FLOAT:
         return _llvm(builder, "fmuladd", first, second, total)
+    if _ARM:
+        return _add_pairs_on_arm(builder, total, first, second)
     count = 2 * total.type.count
     narrow, wide = ir.VectorType(_SHORT, count), ir.VectorType(_INT, count)
     products = builder.mul(*(builder.sext(builder.bitcast(pairs, narrow), wide) for pairs in (first, second)))

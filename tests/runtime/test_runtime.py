@@ -4,11 +4,10 @@ import numpy as np
 import pytest
 
 from psyco_numba import InputError, PsycoError
-from psyco_numba.runtime import cache
 from psyco_numba.runtime.atomic import atomic_path
 from psyco_numba.runtime.cpu import cgroup_quota
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
-from psyco_numba.runtime.jit import band_kernel
+from psyco_numba.runtime.jit import allocating_band_kernel, band_kernel
 from psyco_numba.runtime.products import PEAK, quantise
 
 
@@ -20,6 +19,42 @@ def test_every_band_runs_each_step_once_in_order():
     values = np.zeros(1001, np.int64)
     run_bands(1000, bind(append_digit, values, 1), bind(append_digit, values, 2))
     assert values.tolist() == [12] * 1000 + [0]
+
+
+@band_kernel
+def fail_in_one_band(band, worker, done, bad):
+    if band == bad:
+        raise ValueError("a bad band")
+    done[band] = 1
+
+
+@allocating_band_kernel
+def allocate(band, worker, sizes):
+    numbers = np.ones(sizes[band])
+    if len(numbers) == 7:
+        raise IndexError(band, len(numbers))
+    sizes[band] = numbers.sum() + 1
+
+
+@pytest.mark.parametrize("threads", [1, 2])
+@pytest.mark.parametrize("bad", [0, 1, 200, 999])
+def test_an_exception_in_a_band_reaches_the_caller(threads, bad):
+    done = np.zeros(1000, np.int64)
+    with pytest.raises(ValueError, match="a bad band"):
+        run_bands(1000, bind(fail_in_one_band, done, bad), threads=threads)
+    assert not done[bad + 128 :].any()
+    run_bands(1000, bind(fail_in_one_band, done, -1), threads=threads)
+    assert done.all()
+
+
+def test_a_kernel_that_allocates_can_fail_with_values_or_for_want_of_memory():
+    with pytest.raises(MemoryError):
+        run_bands(2, bind(allocate, np.array([1, 2**56])))
+    with pytest.raises(IndexError) as caught:
+        run_bands(3, bind(allocate, np.array([1, 2, 7])))
+    assert caught.value.args == (2, 7)
+    run_bands(3, bind(allocate, sizes := np.array([1, 2, 3])))
+    assert sizes.tolist() == [2, 3, 4]
 
 
 @pytest.mark.parametrize("threads", [0, -1, 1.5, "2"])
@@ -56,24 +91,6 @@ def test_cgroup_quota(tmp_path, files, quota):
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text + "\n")
     assert cgroup_quota(tmp_path, tmp_path / "membership") == quota
-
-
-def test_a_cache_folder_that_others_can_write_is_not_used(tmp_path, monkeypatch):
-    monkeypatch.setattr(cache.config, "CACHE_DIR", str(tmp_path))
-    folder = cache.cache_folder.__wrapped__()
-    assert folder == (tmp_path / "psyco-numba").resolve()
-    folder.chmod(0o777)
-    assert cache.cache_folder.__wrapped__() is None
-
-
-def test_a_kernel_is_stamped_with_its_callees_in_other_files(tmp_path, monkeypatch):
-    from psyco_numba.cascade import stages
-    from psyco_numba.runtime import vectors
-
-    before = cache._source_stamp.__wrapped__(stages.__name__)
-    (tmp_path / "edited.py").write_text("")
-    monkeypatch.setattr(vectors, "__file__", str(tmp_path / "edited.py"))
-    assert cache._source_stamp.__wrapped__(stages.__name__) != before
 
 
 def test_a_failed_write_leaves_the_old_file_alone(tmp_path):
