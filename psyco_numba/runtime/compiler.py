@@ -18,10 +18,7 @@ UNRECORDED = 1
 
 
 class _Unfinished(JITCodeLibrary):
-    """LLVM IR that is optimised and turned into machine code only as a part of each kernel that calls it."""
-
-    def _optimize_functions(self, ll_module: Any) -> None:
-        ll_module.data_layout = self._codegen._data_layout
+    """LLVM IR that is fully optimised and made machine code only as a part of each kernel that calls it."""
 
     def _optimize_final_module(self) -> None:
         pass
