@@ -22,11 +22,6 @@ posix = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals, limi
 COMMAND = [sys.executable, "-m", "psyco_numba", "upscale", "-m", "bicubic"]
 
 
-@pytest.fixture
-def run(psyco_cli, album):
-    return lambda *arguments: psyco_cli("upscale", "-m", "bicubic", *arguments)
-
-
 def files(folder="."):
     return {
         path.relative_to(folder).as_posix(): path.read_bytes()

@@ -60,9 +60,11 @@ def regridded_world_file(document: bytes, regridding: Regridding) -> bytes:
     decimal = "." if any("." in word for word in words) else ","
     values = []
     for word in words:
-        if not re.fullmatch(rf"[-+]?(\d+\{decimal}?\d*|\{decimal}\d+)([eE][-+]?\d\d?)?", word):
+        if not re.fullmatch(rf"[-+]?(\d+\{decimal}?\d*|\{decimal}\d+)([eE][-+]?\d+)?", word):
             raise ValueError(f"{word[:30]!r} is not a plain number")
         values.append(float(word.replace(",", ".")))
+    if not np.isfinite(values).all():
+        raise ValueError("a number is too large")
     ground = np.reshape(values, (3, 2)).T @ regridding.centres_to_stored
     return "".join(f"{number_text(value)}\n" for value in ground.T.flat).encode()
 
