@@ -163,7 +163,8 @@ def likely_grids(patches: np.ndarray, known: Grid | None = None) -> list[Grid]:
             seams[beside] -= seams[beside].min()
             seams[later] = 0
             phases.append([int(seams.argmax()), later] if seams.max() > _SEAM else [later])
-    return list(product(*phases))
+    # An image that was never cropped is the commonest case, and a small one may show no seams.
+    return list(dict.fromkeys([*product(*phases), known or (0, 0)]))
 
 
 def _seams(lines: np.ndarray) -> np.ndarray:

@@ -1,23 +1,28 @@
 """Upscaling guided by sharper photographs of the same scene, and finding one photograph in another."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from psyco_numba.align import drawing
 from psyco_numba.align.libraries import library_threads
-from psyco_numba.align.photograph import Photograph
+from psyco_numba.align.photograph import Photograph, Window
 from psyco_numba.align.registration import Landmarks, Match, register
 from psyco_numba.errors import InputError, PsycoError
+from psyco_numba.imaging.colour import luma
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.imaging.resample import resize
 from psyco_numba.imaging.units import to_dtype
-from psyco_numba.models import catalogue
-from psyco_numba.pipeline.checks import Layout, check_image, check_nodata, resolve_channels
-from psyco_numba.pipeline.planning import ModelChoice, plan
-from psyco_numba.references.guide import Guide
+from psyco_numba.pipeline import diagnosis
+from psyco_numba.pipeline.checks import Layout, check_damage, check_image, check_nodata, resolve_channels
+from psyco_numba.pipeline.options import Options
+from psyco_numba.pipeline.planning import plan_for
+from psyco_numba.pipeline.preparation import Prepared, prepare
+from psyco_numba.references.guide import Base, Guide
 from psyco_numba.runtime.integers import ceil_div
 
 MOST_PIXELS = 400_000_000  # of a result or a reference; each costs up to about 60 bytes
@@ -34,11 +39,12 @@ class Transfer:
     reasons: tuple[str, ...]
     """Why each reference was not used; empty if it was."""
     _coarse_confidence: np.ndarray
+    _size: tuple[int, int]
 
     @cached_property
     def confidence(self) -> np.ndarray:
         """How far each pixel of `image` follows a reference: float32 `(H, W)`, from 0 to 1."""
-        return resize(self._coarse_confidence, self.image.shape[:2], "bilinear").clip(0, 1)
+        return resize(self._coarse_confidence, self._size, "bilinear").clip(0, 1)
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -51,61 +57,68 @@ def transfer(
     references: Iterable[np.ndarray],
     scale: float | None = None,
     *,
-    model: ModelChoice = catalogue.DEFAULT,
-    channels: str = "auto",
-    nodata: float | None = None,
-    apr: bool = False,
-    threads: int | None = None,
-    size: tuple[int | None, int | None] | None = None,
     refocus: bool = False,
+    channel_axis: int | None = None,
+    damage: Damage | None = None,
+    **options: Any,
 ) -> Transfer:
     """Enlarge an image, with true detail from sharper photographs of the same scene.
 
     Parameters
     ----------
-    image, scale, model, channels, nodata, apr, threads, size
+    image, scale, channel_axis, damage, options
         As for `upscale`, whose result this is wherever no reference serves.
     references
         Arrays of any size and supported dtype, read once and one at a time, so a generator keeps only
         one in memory. One with as many channels as `image` is read the same way. Otherwise one to four
-        channels are grey, grey with alpha, RGB and RGBA.
+        channels are grey, grey with alpha, RGB and RGBA. `channel_axis` applies to them too.
     refocus
         Make the result as sharp as the reference even where `image` is plainly out of focus. Slight
-        blur is always undone.
+        blur is always undone. The reference may then be no larger than `image`, and the scale may be 1.
 
     Raises
     ------
     InputError
         As `upscale` does, if a reference is not an image, or if it or the result has over 400 megapixels.
     """
-    pixels = check_image(image)
+    prepared = prepare(image, Options(scale=scale, **options), channel_axis, damage)
+    return add_references(prepared, references, refocus=refocus)
+
+
+def add_references(
+    prepared: Prepared, references: Iterable[np.ndarray], *, refocus: bool = False, **changes: Any
+) -> Transfer:
+    """`transfer`, for a checked image. `changes` replace the plan's `channels`, `nodata` or `threads`."""
+    pixels, axis, steps, damage = prepared
     if isinstance(references, np.ndarray | str | bytes) or not isinstance(references, Iterable):
         raise InputError(f"references is one {type(references).__name__}: expected a list of arrays")
-    steps = plan(pixels.shape, scale, model=model, size=size)
-    whole_scale = max(
-        2, *(ceil_div(after, before) for after, before in zip(steps.size, pixels.shape, strict=False))
-    )
+    if steps.copies:
+        raise InputError("nearest only copies pixels, so it takes no references: choose another model")
+    kept = ("model", "channels", "nodata", "apr", "threads", "denoise", "sharpen")
+    options = Options(**{name: getattr(steps.options, name) for name in kept} | changes)
+    ratios = (ceil_div(after, before) for after, before in zip(steps.size, pixels.shape, strict=False))
+    whole_scale, threads = max(min(steps.models[0].scale, 2), *ratios), options.threads
     _check_size("the result", pixels.shape[0] * pixels.shape[1] * whole_scale**2)
-    layout, nodata = resolve_channels(channels, pixels), check_nodata(nodata, pixels.dtype)
-    result = steps.upscale_region(pixels, channels=channels, nodata=nodata, apr=apr, threads=threads)
-
-    def enlarge(plane: np.ndarray) -> np.ndarray:
-        return plan(plane.shape, whole_scale, model=model).upscale_region(plane, apr=apr, threads=threads)
-
+    layout, nodata = resolve_channels(options.channels, pixels), check_nodata(options.nodata, pixels.dtype)
     photograph = Photograph(np.atleast_3d(pixels), rgb=layout.rgb, alpha=layout.alpha, nodata=nodata)
+    restores = getattr(steps.models[0], "restores", False)
+    told, found = _diagnose(pixels, check_damage(damage), options, photograph, restores)
+    result = steps.upscale_region(pixels, damage=told, **changes)
+    base = _base(photograph, whole_scale, options, told, restores)
+    refocus = refocus or bool(found.blur)
     with library_threads(threads):
-        guide = Guide(photograph, whole_scale, enlarge, refocus, threads)
+        guide = Guide(photograph, base, _in_levels(found, photograph), refocus, threads)
         services = [
-            guide.consult(_as_photograph(reference, f"reference {number}", (pixels, layout, nodata)))
+            guide.consult(_as_photograph(reference, f"reference {number}", (pixels, layout, nodata), axis))
             for number, reference in enumerate(references, 1)
         ]
     if any(service.coverage for service in services):
-        changes = guide.changes
-        if changes.shape[1:] != steps.size:
-            changes = np.stack([resize(change, steps.size, "lanczos", threads) for change in changes])
-        _add(np.atleast_3d(result)[..., : photograph.count], changes, photograph, nodata)
+        details = guide.changes
+        if details.shape[1:] != steps.size:
+            details = np.stack([resize(detail, steps.size, "lanczos", threads) for detail in details])
+        _add(np.atleast_3d(result)[..., : photograph.count], details, photograph, nodata)
     coverage, reasons = tuple(each.coverage for each in services), tuple(each.reason for each in services)
-    return Transfer(result, coverage, reasons, guide.confidence)
+    return Transfer(np.moveaxis(result, -1, axis), coverage, reasons, guide.confidence, steps.size)
 
 
 def match(image: ArrayLike, reference: ArrayLike, *, threads: int | None = None) -> Match:
@@ -128,6 +141,61 @@ def draw_match(image: ArrayLike, reference: ArrayLike, found: Match) -> np.ndarr
     return drawing.draw_match(photographs[0].overall(), photographs[1].overall(), found)
 
 
+def _diagnose(
+    pixels: np.ndarray, given: Damage | None, options: Options, photograph: Photograph, restores: bool
+) -> tuple[Damage | None, Damage]:
+    """What the model is told, as by `upscale`, and all the damage that could hide a difference.
+
+    An array is told nothing unasked, but it may well have been a JPEG. So the pixels of 8-bit pictures are
+    measured, unless that was done for the model's sake.
+    """
+    picture = pixels.dtype == np.uint8 and (photograph.rgb or photograph.count == 1)
+    found = given
+    if picture and (given is None or not restores):
+        found = diagnosis.measure(
+            [pixels],
+            pixels.shape,
+            given,
+            dtype=pixels.dtype,
+            channels=options.channels,
+            nodata=options.nodata,
+        )
+    return options.told(given, rgb=photograph.rgb), options.told(found, rgb=photograph.rgb) or Damage()
+
+
+def _levels(photograph: Photograph) -> np.ndarray:
+    """The size of one level of each band, in the image's own units."""
+    brighter = [1, 0, 0] if photograph.rgb else [1] * photograph.count
+    return photograph.as_colours(np.reshape(brighter, (-1, 1, 1))).ravel()
+
+
+def _in_levels(damage: Damage, photograph: Photograph) -> list[Damage]:
+    return [damage.scaled(1 / level) for level in _levels(photograph).tolist()]
+
+
+def _base(photograph: Photograph, scale: int, options: Options, told: Damage | None, restores: bool) -> Base:
+    """The model of `options`, for planes in the levels of `photograph`."""
+    plain = Options(model=options.model, apr=options.apr, threads=options.threads)
+    clean = None if told is None else Damage()
+    damages = [None] * photograph.count if told is None else _in_levels(told, photograph)
+
+    def run(levels: np.ndarray, damage: Damage | None = clean, scale: int = scale) -> np.ndarray:
+        steps = plan_for(levels.shape, replace(plain, scale=scale))
+        return steps.upscale_region(levels, damage=damage, channels="rgb" if levels.ndim == 3 else "bands")
+
+    def restored(window: Window) -> list[np.ndarray]:
+        planes = [photograph.plane(index, window) for index in range(photograph.count)]
+        if not photograph.rgb:
+            return [run(plane, damage) for plane, damage in zip(planes, damages, strict=True)]
+        levels = photograph.as_colours(np.stack(planes)) / _levels(photograph)
+        colours = run(levels.astype(np.float32), damages[0])
+        brightness = luma(colours)
+        return [brightness, colours[..., 0] - brightness, colours[..., 2] - brightness]
+
+    differs = restores and (photograph.rgb or told != clean)
+    return Base(scale, run, partial(run, scale=2) if scale > 1 else None, restored if differs else None)
+
+
 def _check_size(name: str, pixels: int) -> None:
     if pixels > MOST_PIXELS:
         raise InputError(
@@ -137,13 +205,14 @@ def _check_size(name: str, pixels: int) -> None:
 
 
 def _as_photograph(
-    array: ArrayLike, name: str, like: tuple[np.ndarray, Layout, float | None] | None = None
+    array: ArrayLike, name: str, like: tuple[np.ndarray, Layout, float | None] | None = None, axis: int = -1
 ) -> Photograph:
     """Check an array and say what its channels mean: the same as those of `like`, if it has as many."""
     try:
-        pixels = np.atleast_3d(check_image(array))
+        pixels = check_image(array)
     except InputError as error:
         raise InputError(f"{name}: {error}") from error
+    pixels = np.moveaxis(pixels, axis, -1) if pixels.ndim == 3 else pixels[..., None]
     _check_size(name, pixels.shape[0] * pixels.shape[1])
     count = pixels.shape[2]
     layout, nodata = Layout(rgb=count in (3, 4), alpha=count in (2, 4)), None

@@ -11,7 +11,7 @@ from psyco_numba.models import catalogue
 from psyco_numba.pipeline import diagnosis
 from psyco_numba.pipeline.checks import channel_axis_of, check_image
 from psyco_numba.pipeline.options import ModelChoice, Options
-from psyco_numba.pipeline.planning import plan_for
+from psyco_numba.pipeline.preparation import prepare
 from psyco_numba.pipeline.sizes import Sides
 
 
@@ -100,32 +100,17 @@ def upscale(
         denoise=denoise,
         sharpen=sharpen,
     )
-    pixels = check_image(image, labels=options.model == catalogue.NEAREST)
-    axis = channel_axis_of(pixels.shape, channel_axis)
-    pixels = np.moveaxis(pixels, axis, -1)
-    steps = plan_for(pixels.shape, options)
-    if options.denoise == "auto":
-        damage = diagnosis.measure(
-            [pixels], pixels.shape, damage, dtype=pixels.dtype, channels=channels, nodata=nodata
-        )
+    prepared = prepare(image, options, channel_axis, damage)
     if isinstance(references, tuple | list) and not references:
-        return np.moveaxis(steps.upscale_region(pixels, damage=damage), -1, axis)
+        result = prepared.plan.upscale_region(prepared.pixels, damage=prepared.damage)
+        return np.moveaxis(result, -1, prepared.axis)
 
-    from psyco_numba.pipeline.references import transfer
+    from psyco_numba.pipeline.references import add_references
 
-    guided = transfer(
-        pixels,
-        references,
-        model=options.chosen_model,
-        channels=channels,
-        nodata=nodata,
-        apr=apr,
-        threads=threads,
-        size=steps.size,
-    )
+    guided = add_references(prepared, references)
     for note in filter(None, guided.notes):
         warnings.warn(note, stacklevel=2)
-    return np.moveaxis(guided.image, -1, axis)
+    return guided.image
 
 
 def measure_damage(

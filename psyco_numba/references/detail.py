@@ -10,38 +10,51 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psyco_numba.align.flow import misfit
 from psyco_numba.align.statistics import TINY, block_mean, local_mean, on_fine_grid
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.imaging.resample import enlarge, reduce
-from psyco_numba.references import optics
-from psyco_numba.references.quantisation import within_steps
+from psyco_numba.references import artefacts, calibration, optics
+from psyco_numba.references.calibration import Terms
+from psyco_numba.references.evidence import Evidence, structure_of
 from psyco_numba.references.verification import verify
 from psyco_numba.references.view import Aligned
 
-Enlarger = Callable[[np.ndarray], np.ndarray]
-
-# The model's finest guesses for the input and for the reduced reference differ more by chance than by
-# any true difference, so this share of that is taken back.
-_CHANCE = 0.65
+# With `refocus`, a reference is of use from the first of these variances of the input's extra blur, in
+# its pixels squared, and of full use from the second.
+REFOCUS_RAMP = 0.03, 0.12
 
 
 class Detail(NamedTuple):
     """What to add to a plane of the result, and maps on the input's grid.
 
-    `sharpness` falls from 1 to 0 where the reference resolves no more than the input does.
+    `confidence` is `agreement`, less where the input's damage could hide a difference. `sharpness` falls
+    from 1 to 0 where the reference resolves no more than the input does.
     """
 
     change: np.ndarray
     confidence: np.ndarray
+    agreement: np.ndarray
     sharpness: np.ndarray
     flat: np.ndarray
 
 
+class Analysis(NamedTuple):
+    """All that is found before the weights are chosen."""
+
+    terms: Terms
+    evidence: Evidence
+    sharpness: np.ndarray
+    shortfall: np.ndarray
+    """What the model's result, once reduced, lacks of the cleaned input."""
+    undone: np.ndarray
+    """The spread of the input's blur that the result is not to have."""
+
+
 @dataclass(frozen=True)
 class Extractor:
-    """Takes detail for `model`, which enlarges a plane by `scale`."""
+    """Takes detail for `model`, which enlarges a plane that has no damage by `scale`."""
 
-    model: Enlarger
+    model: Callable[[np.ndarray], np.ndarray]
     scale: int
     refocus: bool
     threads: int | None
@@ -49,52 +62,69 @@ class Extractor:
     def extract(
         self,
         low: np.ndarray,
+        base: np.ndarray | None,
         aligned: Aligned,
-        steps: np.ndarray | None = None,
+        damage: Damage,
         most: np.ndarray | None = None,
     ) -> Detail:
-        """The detail for `low`, a plane that JPEG may have rounded to `steps`.
+        """What to add to `base`, the result so far for `low`. None stands for `model(low)`.
 
         `most` is a limit on the confidence, from a plane that has been judged already.
         """
+        terms, evidence, sharpness, shortfall, undone = self.analyse(low, base, aligned, damage, most)
+        agreement = evidence.verdict.confidence * sharpness
+        confidence = agreement * calibration.checkable(evidence)
+        change = np.zeros_like(terms.fine)
+        for term, weight in zip(terms, calibration.weights(evidence), strict=True):
+            if term is not None:
+                term *= on_fine_grid(confidence * weight, self.scale)
+                change += term
+        del terms, term
+        # One step of back-projection, through the blur that the input was found to have.
+        missed = confidence * shortfall - self.observe(change, undone)
+        change += enlarge(missed, self.scale, threads=self.threads)
+        return Detail(change, confidence, agreement, sharpness, evidence.verdict.flat)
+
+    def analyse(
+        self,
+        low: np.ndarray,
+        base: np.ndarray | None,
+        aligned: Aligned,
+        damage: Damage,
+        most: np.ndarray | None = None,
+    ) -> Analysis:
+        """Split what the reference offers into terms, and gather the evidence on them."""
         scale = self.scale
         undone = optics.spread_to_undo(aligned.spread, scale, self.refocus)
-        reduced = self._observe(aligned.plane, aligned.spread)
-        residual, gain = misfit(low, reduced, aligned.weights)
+        reduced = self.observe(aligned.plane, aligned.spread)
+        compared = artefacts.compare(low, reduced, aligned.weights, damage)
         guess = self.model(reduced)
-        change = optics.respread(aligned.plane, aligned.spread - undone, scale)
-        change -= guess
-        sharpness = self._allow_for_softness(change, guess, aligned) if most is None else most
+        detail = optics.respread(aligned.plane, aligned.spread - undone, scale)
+        detail -= guess
+        drawn = self._beyond_input(guess)
+        del guess
+        sharpness = self._allow_for_softness(detail, drawn, aligned) if most is None else most
+        for plane in (detail, drawn):
+            plane *= on_fine_grid(compared.gain, scale)
 
-        cleaned, seen = low, low - residual
-        verdict = verify(low, seen, aligned.inside, self.threads)
-        if steps is not None:
-            cleaned = low - verdict.confidence * sharpness * within_steps(residual, steps)
-            verdict = verify(cleaned, seen, aligned.inside, self.threads)
-        confidence = verdict.confidence * sharpness
-        coarse = local_mean(change, 0.3 * scale)
-        change -= coarse
-        change *= on_fine_grid(verdict.fine, scale)
-        change += coarse
-        del coarse
-        change *= on_fine_grid(gain * confidence, scale)
+        estimate = self.model(compared.cleaned)
+        if base is None and compared.cleaned is not low:
+            base = self.model(low)
+        shortfall = compared.cleaned - self.observe(estimate if base is None else base, undone)
+        chance = drawn - self._beyond_input(estimate)
+        cleaning = None if base is None else estimate - base
+        del estimate, base
 
-        base = self.model(low)
-        estimate = base if steps is None else self.model(cleaned)
-        change += estimate - base
-        if most is None:
-            guess = self._beyond_input(guess)
-            guess *= on_fine_grid(gain, scale)
-            guess -= self._beyond_input(estimate)
-            guess *= on_fine_grid(_CHANCE * confidence * verdict.fine, scale)
-            change += guess
-        del guess, estimate
-        # One step of back-projection, through the blur that the input was found to have.
-        aim = confidence * (low - self._observe(base, undone)) + (cleaned - low)
-        change += enlarge(aim - self._observe(change, undone), scale, threads=self.threads)
-        return Detail(change, confidence, sharpness, verdict.flat)
+        verdict = verify(compared.dequantised, compared.seen, aligned.inside, self.threads)
+        evidence = Evidence(structure_of(detail, drawn, scale, damage), compared, verdict, aligned, damage)
+        coarse = local_mean(detail, 0.3 * scale)
+        detail -= coarse
+        return Analysis(
+            Terms(coarse, detail, chance, drawn, cleaning), evidence, sharpness, shortfall, undone
+        )
 
-    def _observe(self, plane: np.ndarray, spread: np.ndarray) -> np.ndarray:
+    def observe(self, plane: np.ndarray, spread: np.ndarray) -> np.ndarray:
+        """`plane` as the input's camera would record it, blurred by `spread`."""
         blurred = optics.respread(plane, spread, self.scale) if spread.any() else plane
         return reduce(blurred, self.scale, threads=self.threads)
 
@@ -103,13 +133,16 @@ class Extractor:
         coarse = reduce(plane, self.scale, "lanczos", self.threads)
         return plane - enlarge(coarse, self.scale, "lanczos", self.threads)
 
-    def _allow_for_softness(self, change: np.ndarray, guess: np.ndarray, aligned: Aligned) -> np.ndarray:
-        """Keep `change` from blurring edges that the model draws sharper than the reference has them.
+    def _allow_for_softness(self, detail: np.ndarray, drawn: np.ndarray, aligned: Aligned) -> np.ndarray:
+        """Keep `detail` from blurring edges that the model has `drawn` sharper than the reference has them.
 
         Returns the reference's sharpness, from the share of the model's finest detail that it bears out:
         about 0.8 or more for a sharp photograph, and 0.1 for a mere enlargement of the input.
         """
-        drawn = self._beyond_input(guess)
+        blur = np.linalg.eigvalsh(aligned.spread)[1] / self.scale**2
+        least = float(np.interp(blur, REFOCUS_RAMP, (0, 1))) if self.refocus else 0
+        if self.scale == 1:  # nothing is drawn
+            return np.full_like(aligned.inside, least if self.refocus else 1)
 
         def along_drawn(plane: np.ndarray) -> np.ndarray:
             product = local_mean(aligned.inside * block_mean(drawn * plane, self.scale), 12)
@@ -117,7 +150,6 @@ class Extractor:
 
         energy = along_drawn(drawn) + TINY
         borne_out = along_drawn(self._beyond_input(aligned.plane)) / energy
-        erased = (-along_drawn(change) / energy).clip(0, 1)
-        drawn *= on_fine_grid(erased * ((0.7 - borne_out) / 0.2).clip(0, 1), self.scale)
-        change += drawn
-        return ((borne_out - 0.13) / 0.2).clip(0, 1)
+        erased = (-along_drawn(detail) / energy).clip(0, 1)
+        detail += drawn * on_fine_grid(erased * ((0.7 - borne_out) / 0.2).clip(0, 1), self.scale)
+        return ((borne_out - 0.13) / 0.2).clip(least, 1)

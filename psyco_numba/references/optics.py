@@ -9,7 +9,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from psyco_numba.align.statistics import TINY, high_pass, local_gain
+from psyco_numba.align.statistics import TINY, block_mean, high_pass, local_gain
 from psyco_numba.imaging.resample import reduce
 
 NOISE = 0.06  # of a soft reference, as a share of its signal
@@ -18,6 +18,8 @@ SPREAD_STEPS = 3
 # Nothing in a blurred input tells a soft lens from a subject that is meant to be out of focus. Blur of
 # a variance up to the first of these is undone, and from the second on it is kept.
 FOCUS_LIMITS = 1.55, 1.75
+COARSENINGS = 1, 2, 3, 4, 6, 8, 12, 16
+FEWEST_COARSE_PIXELS = 600
 
 _SAME = np.ones(1, np.float32)
 _DERIVATIVE = np.array([1, -8, 0, 8, -1], np.float32) / 12
@@ -93,6 +95,25 @@ def fit_spread(low: np.ndarray, warped: np.ndarray, weights: np.ndarray, threads
         if np.abs(change).max() < 0.1:
             break
     return spread
+
+
+def kept_contrasts(low: np.ndarray, seen: np.ndarray, inside: np.ndarray) -> dict[int, float]:
+    """The share of a reference's finest contrast that `low` has, when both are reduced by each factor.
+
+    `seen` is the reference on the same grid. Only energies are compared, so it need not be aligned closely.
+    """
+    weights = inside / (inside.sum() + TINY)
+    ours, theirs = (float((weights * (each - (weights * each).sum()) ** 2).sum()) for each in (low, seen))
+    exposure, shares = theirs / (ours + TINY), {}
+    for factor in COARSENINGS:
+        if (factor > 1 and inside.sum() < FEWEST_COARSE_PIXELS * factor**2) or min(low.shape) < 8 * factor:
+            break
+        mask = cv2.erode(block_mean(inside, factor), np.ones((5, 5), np.uint8))
+        ours, theirs = (
+            float((mask * high_pass(reduce(each, factor, threads=1), 1) ** 2).sum()) for each in (low, seen)
+        )
+        shares[factor] = float(np.sqrt(exposure * ours / (theirs + TINY)))
+    return shares
 
 
 def spread_to_undo(spread: np.ndarray, scale: int, refocus: bool) -> np.ndarray:

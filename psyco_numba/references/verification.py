@@ -15,38 +15,32 @@ FLAT = 4.0  # energy, in 8-bit levels squared
 
 
 class Verdict(NamedTuple):
-    """Maps on the input's grid.
-
-    `confidence` is the share of the reference's coarser detail to take, and `fine` the share of that
-    for its finest, which misalignment and noise spoil first. Where `flat`, neither has anything to show.
-    """
+    """Maps on the input's grid."""
 
     confidence: np.ndarray
-    fine: np.ndarray
+    """How far the reference is to be believed, from 0 to 1."""
     flat: np.ndarray
+    """Where neither has anything to show."""
+    error: np.ndarray
+    """The local energy of what the reference leaves unexplained."""
+    surprise: np.ndarray
+    floor: float
+    """An energy too small to tell anything by."""
 
 
 @band_kernel
 def _verify_band(
-    band: int,
-    worker: int,
-    nearest_error: np.ndarray,
-    error: np.ndarray,
-    shared: np.ndarray,
-    surprise: np.ndarray,
-    floor: float,
-    confidence: np.ndarray,
-    fine: np.ndarray,
+    band: int, worker: int, nearest_error: np.ndarray, shared: np.ndarray, verdict: Verdict
 ) -> None:
+    error, floor = verdict.error, verdict.floor
     for y in range(band * BAND_ROWS, min((band + 1) * BAND_ROWS, len(error))):
         for x in range(error.shape[1]):
             agreement = np.log((max(shared[y, x], 0) + floor) / (error[y, x] + floor))
             # Below zero where the error is heaped on this very pixel, as under a small foreign object.
             calm = np.log((error[y, x] + floor) / (nearest_error[y, x] + floor))
             # Log-odds, near the least-squares fit to the benchmark's tuning pairs and a little more wary.
-            confidence[y, x] = 1 / (1 + np.exp(-1.8 * agreement - 1.5 * calm))
-            confidence[y, x] /= 1 + (surprise[y, x] / SURPRISING) ** 3
-            fine[y, x] = 1 / (1 + np.exp(1.5 - 0.7 * agreement - 0.6 * calm))
+            believed = 1 / (1 + np.exp(-1.8 * agreement - 1.5 * calm))
+            verdict.confidence[y, x] *= believed / (1 + (verdict.surprise[y, x] / SURPRISING) ** 3)
 
 
 def _surprise(error: np.ndarray, signal: np.ndarray, inside: np.ndarray) -> np.ndarray:
@@ -71,9 +65,10 @@ def verify(low: np.ndarray, seen: np.ndarray, inside: np.ndarray, threads: int |
         local_mean(misses, 2),
         local_mean(target * guide, 2),
     )
-    confidence, fine = np.empty_like(low), np.empty_like(low)
     floor = 0.02 * typical(nearest_error, inside) + 1e-4
     surprise = _surprise(nearest_error, local_mean(target * target, 1.5), inside)
-    step = bind(_verify_band, nearest_error, error, shared, surprise, floor, confidence, fine)
-    run_bands(ceil_div(len(low), BAND_ROWS), step, threads=threads)
-    return Verdict(confidence * inside, fine, (error + 2 * shared < FLAT) & (inside > 0))
+    verdict = Verdict(inside.copy(), (error + 2 * shared < FLAT) & (inside > 0), error, surprise, floor)
+    run_bands(
+        ceil_div(len(low), BAND_ROWS), bind(_verify_band, nearest_error, shared, verdict), threads=threads
+    )
+    return verdict

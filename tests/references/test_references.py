@@ -1,12 +1,10 @@
 """Upscaling with references."""
 
 import weakref
-from io import BytesIO
 
 import cv2
 import numpy as np
 import pytest
-from PIL import Image
 
 import psyco_numba as psyco
 from psyco_numba.align import registration
@@ -16,7 +14,8 @@ from psyco_numba.imaging.metrics import psnr
 from psyco_numba.imaging.resample import enlarge, reduce, resize
 from psyco_numba.io import read_image
 from psyco_numba.pipeline import references
-from psyco_numba.references import guide, quantisation, verification
+from psyco_numba.references import guide, verification
+from psyco_numba.runtime.driver import bind, run_bands
 
 MODEL = "fast"
 
@@ -47,12 +46,6 @@ def gain(truth, low, shots, scale=3, where=np.s_[4:-4, 4:-4], **options):
     return psnr(truth[where], guided[where]) - psnr(
         truth[where], psyco.upscale(low, scale, model=MODEL)[where]
     )
-
-
-def as_jpeg(pixels, quality):
-    file = BytesIO()
-    Image.fromarray(pixels).save(file, "JPEG", quality=quality)
-    return np.array(Image.open(file))
 
 
 @pytest.mark.parametrize("scale", [2, 3, 4])
@@ -119,17 +112,6 @@ def test_an_image_out_of_focus_stays_so_unless_asked(grey):
     low = rounded(reduce(soft, 3))
     assert gain(soft, low, [grey]) > 0
     assert gain(grey, low, [grey], refocus=True) > 6
-
-
-def test_jpeg_damage_is_undone(grey, low):
-    assert gain(grey, as_jpeg(low, 75), [other_shot(grey)]) > 4
-
-
-def test_jpeg_steps_are_read_from_the_pixels(grey):
-    assert quantisation.estimate_steps(grey.astype(np.float32)) is None
-    steps = quantisation.estimate_steps(as_jpeg(grey, 50).astype(np.float32))
-    # At quality 50 they are those of the standard's Table K.1.
-    np.testing.assert_allclose(steps[1:3, :4], [[12, 12, 14, 19], [14, 13, 16, 24]], atol=1)
 
 
 def test_useless_references_change_nothing_and_are_named(root, rng, grey, low):
@@ -212,11 +194,22 @@ def test_references_are_held_one_at_a_time_and_threads_do_not_matter(grey, low):
     np.testing.assert_array_equal(one, two)
 
 
+def test_channels_may_come_first(photo):
+    truth = photo[:150, :150]
+    low = rounded(reduce(truth, 3))
+    expected = psyco.upscale(low, 3, model=MODEL, references=[truth])
+    low, truth = (np.moveaxis(each, 2, 0) for each in (low, truth))
+    result = psyco.upscale(low, 3, model=MODEL, references=[truth], channel_axis=0)
+    np.testing.assert_array_equal(np.moveaxis(result, 0, 2), expected)
+
+
 def test_bad_references_are_refused(grey, low, monkeypatch):
     with pytest.raises(psyco.InputError, match="list of arrays"):
         psyco.transfer(low, grey, 3, model=MODEL)
     with pytest.raises(psyco.InputError, match="reference 1"):
         psyco.transfer(low, ["close-up.png"], 3, model=MODEL)
+    with pytest.raises(psyco.InputError, match="nearest"):
+        psyco.transfer(low, [grey], 3, model="nearest")
     monkeypatch.setattr(references, "MOST_PIXELS", 70_000)
     with pytest.raises(psyco.InputError, match="the result has"):
         psyco.transfer(low, [grey], 4, model=MODEL)
@@ -224,17 +217,22 @@ def test_bad_references_are_refused(grey, low, monkeypatch):
 
 def test_verification_matches_its_formula(rng, low):
     low, inside = low.astype(np.float32), np.ones(low.shape, np.float32)
+    inside[:9] = 0
     seen = low + rng.normal(0, 3, low.shape).astype(np.float32)
     target, guess = high_pass(low, 1.5), high_pass(seen, 1.5)
     nearest, error = (local_mean((target - guess) ** 2, sigma) for sigma in (0.8, 2))
     floor = 0.02 * typical(nearest, inside) + 1e-4
     agreement = (local_mean(target * guess, 2).clip(0) + floor) / (error + floor)
-    calm = (error + floor) / (nearest + floor)
-    surprise = verification._surprise(nearest, local_mean(target**2, 1.5), inside)
-    odds, fine_odds = agreement**1.8 * calm**1.5, np.exp(-1.5) * agreement**0.7 * calm**0.6
+    odds = agreement**1.8 * ((error + floor) / (nearest + floor)) ** 1.5
     verdict = verification.verify(low, seen, inside, None)
-    np.testing.assert_allclose(verdict.confidence, odds / (1 + odds) / (1 + (surprise / 3.5) ** 3), atol=1e-5)
-    np.testing.assert_allclose(verdict.fine, fine_odds / (1 + fine_odds), atol=1e-5)
+    expected = inside * odds / (1 + odds) / (1 + (verdict.surprise / 3.5) ** 3)
+    np.testing.assert_allclose(verdict.confidence, expected, atol=1e-5)
+
+    fenced = np.full((len(low) + 2, low.shape[1]), -7, np.float32)
+    fenced[1:-1] = inside
+    into = verdict._replace(confidence=fenced[1:-1])
+    run_bands(len(low), bind(verification._verify_band, nearest, local_mean(target * guess, 2), into))
+    np.testing.assert_array_equal(fenced, np.pad(verdict.confidence, ((1, 1), (0, 0)), constant_values=-7))
 
 
 def test_a_real_pair_gains(shared):

@@ -9,8 +9,9 @@ from psyco_numba.errors import InputError
 from psyco_numba.io import read_image, write_image
 from psyco_numba.jobs.records import Progress, Work, tell
 from psyco_numba.jobs.still.deciding import Still
-from psyco_numba.jobs.still.pages import channel_groups, enlarge_groups
-from psyco_numba.pipeline.references import transfer
+from psyco_numba.jobs.still.pages import channel_groups, enlarge_groups, finding, found_damage
+from psyco_numba.pipeline.preparation import Prepared
+from psyco_numba.pipeline.references import add_references
 
 
 def check_guided(still: Still) -> None:
@@ -46,17 +47,13 @@ def enlarge_guided(
                 unreadable[path] = str(error.__cause__)
 
     def enlarge(pixels: np.ndarray, channels: str, group: int) -> np.ndarray:
-        result = transfer(
-            pixels,
+        result = add_references(
+            Prepared(pixels, -1, plan, damage),
             arrays(),
-            options.factor,
-            model=options.chosen_model,
+            refocus=options.refocus,
             channels=channels,
             nodata=page.nodata,
-            apr=options.apr,
             threads=threads,
-            size=None if options.factor else plan.size,
-            refocus=options.refocus,
         )
         verdicts = zip(result.coverage, result.reasons, strict=True)
         for path in references:
@@ -69,4 +66,7 @@ def enlarge_guided(
         return result.image
 
     tell(progress, 0)
-    yield enlarge_groups(page, page.pixels(), options.channels, enlarge)
+    whole = page.pixels()
+    damage = found_damage(page, plan, [whole])
+    work.findings += filter(None, [finding(damage, plan)])
+    yield enlarge_groups(page, whole, options.channels, enlarge)
