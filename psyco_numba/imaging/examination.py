@@ -98,13 +98,15 @@ class _Planes(NamedTuple):
             values = np.stack([green + RED * red + BLUE * blue, red, blue])
         return cls(values, present, present & ~clipped.any(axis=0), level, eight_bit)
 
-    def blocks(self, grid: Grid, *, clipped: bool) -> np.ndarray:
-        """The `(1 or 3, N, 8, 8)` blocks on `grid` that are all present, with or without the `clipped`."""
-        chosen = _counts(self.present, grid) == BLOCK * BLOCK
-        if not clipped:
-            usable = chosen & (_counts(self.clean, grid) > _LEAST_UNCLIPPED * BLOCK * BLOCK)
-            chosen = usable & (usable.sum() >= _LEAST_USABLE * chosen.sum())
-        return blocks_of(self.values, grid)[:, chosen]
+    def whole(self, grid: Grid) -> np.ndarray:
+        """Which blocks on `grid` have all their pixels."""
+        return _counts(self.present, grid) == BLOCK * BLOCK
+
+    def unclipped(self, grid: Grid) -> np.ndarray:
+        """Which of those keep their noise."""
+        whole = self.whole(grid)
+        usable = whole & (_counts(self.clean, grid) > _LEAST_UNCLIPPED * BLOCK * BLOCK)
+        return usable & (usable.sum() >= _LEAST_USABLE * whole.sum())
 
 
 def _cr(red: np.ndarray, blue: np.ndarray) -> np.ndarray:
@@ -120,11 +122,11 @@ def _examined(planes: _Planes, damage: Damage) -> Damage:
     steps = np.array(damage.table).clip(1e-3) / planes.level if damage.table else None
     if planes.eight_bit:
         damage, steps = _with_earlier_coding(planes, damage, steps)
-    blocks = planes.blocks(damage.grid, clipped=False)
-    first = dct(blocks[0]).reshape(-1, BLOCK * BLOCK)
+    blocks, chosen = blocks_of(planes.values, damage.grid), planes.unclipped(damage.grid)
+    first = dct(blocks[0][chosen]).reshape(-1, BLOCK * BLOCK)
     noise, chroma = measure_noise(first, steps, _FAINTEST_NOISE * planes.eight_bit), 0.0
     if noise and len(blocks) == 3:
-        differences = dct(blocks[1:]).reshape(2, -1, BLOCK * BLOCK)
+        differences = dct(blocks[1:, chosen]).reshape(2, -1, BLOCK * BLOCK)
         coded = damage.chroma_step or damage.deblocked_step or damage.subsampled
         chroma = (
             coded_chroma_noise(first, differences, noise)
@@ -140,10 +142,11 @@ def _with_earlier_coding(
     """`damage` and its 64 `steps`, or those of a coarser JPEG coding that came before."""
     finest = _COARSER * (damage.step / 2 if steps is None else steps) + 0.5
     for grid in likely_grids(planes.values[0], damage.grid if damage.step else None):
-        luma, *differences = planes.blocks(grid, clipped=True)
-        found = find_steps(luma, finest)
+        blocks, chosen = blocks_of(planes.values, grid), planes.whole(grid)
+        found = find_steps(blocks[0][chosen], finest)
         if found is not None and (step := mean_step(tuple(found.ravel().tolist()))) > damage.step:
-            coloured = bool(differences) and bool(np.any(differences))
+            differences = blocks[1:, chosen]
+            coloured = bool(differences.any())
             halved = coloured and not is_quantised(_cr(*differences), step)
             return damage._replace(
                 step=step,

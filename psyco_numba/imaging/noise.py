@@ -3,8 +3,8 @@
 Texture taken for noise would be smoothed away, so power counts only as far as it does one of two things
 that texture seldom does: it stays level up to the highest frequencies, as a sensor's own noise does, or it
 is the same in the quietest blocks as in those next to them in rank, as noise still is after demosaicing.
-Either way it must have no strong direction. Samples are in 8-bit levels. The constants were fitted on training
-photographs with and without added noise; `python -m bench diagnosis` scores them on others.
+Either way it must have no strong direction. Samples are in 8-bit levels. The constants were fitted on
+training photographs with and without added noise; `python -m bench diagnosis` scores them on others.
 """
 
 import math

@@ -159,12 +159,12 @@ def check_damage(damage: Damage | None) -> Damage | None:
         raise InputError(f"damage is a {type(damage).__name__}: expected a psyco.Damage")
     amounts = damage._asdict()
     grid, table = amounts.pop("grid"), amounts.pop("table")
-    if np.shape(grid) != (2,) or not all(isinstance(each, Integral) and 0 <= each < 8 for each in grid):
+    if np.shape(grid) != (2,) or not all(isinstance(each, Integral) and 0 <= int(each) < 8 for each in grid):
         raise InputError(f"the damage's grid is {grid!r}: expected a row and a column from 0 to 7")
     if np.shape(table) not in ((0,), (64,)):
         raise InputError("the damage's table is not a list of 64 steps")
     for name, amount in [*amounts.items(), *(("table", step) for step in table)]:
-        if not (isinstance(amount, Real | np.bool_) and 0 <= amount < np.inf):
+        if not (isinstance(amount, Real | np.bool_) and 0 <= float(amount) < np.inf):
             raise InputError(f"the damage's {name} holds {amount!r}: expected a number from 0 up")
     return damage._replace(grid=tuple(grid), table=tuple(table))
 

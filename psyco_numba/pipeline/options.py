@@ -133,7 +133,8 @@ class Options:
 
 
 def _number(name: str, value: Any, least: float, most: float, expected: str = "a number") -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not least <= value <= min(most, 1e300):
+    real = isinstance(value, Real) and not isinstance(value, bool)
+    if not (real and least <= value <= min(most, 1e300)):
         span = "up" if most == math.inf else f"to the limit of {most:,}"
         raise InputError(f"{name} is {value!r}: expected {expected} from {least} {span}")
     return float(value)
