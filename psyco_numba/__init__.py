@@ -12,6 +12,7 @@ from psyco_numba.runtime.forks import guard_forks as _guard_forks
 if TYPE_CHECKING:
     from psyco_numba.comparison import compare as compare
     from psyco_numba.evaluation import evaluate as evaluate
+    from psyco_numba.imaging.damage import Damage as Damage
     from psyco_numba.jobs import Report as Report
     from psyco_numba.jobs import upscale_file as upscale_file
     from psyco_numba.jobs import upscale_files as upscale_files
@@ -20,15 +21,18 @@ if TYPE_CHECKING:
     from psyco_numba.pipeline import upscale as upscale
     from psyco_numba.pipeline.references import match as match
     from psyco_numba.pipeline.references import transfer as transfer
+    from psyco_numba.pipeline.whole import measure_damage as measure_damage
     from psyco_numba.training import train as train
 
 _HOMES = {
+    "Damage": "imaging.damage",
     "Model": "models",
     "Report": "jobs",
     "compare": "comparison",
     "evaluate": "evaluation",
     "load_model": "models",
     "match": "pipeline.references",
+    "measure_damage": "pipeline.whole",
     "train": "training",
     "transfer": "pipeline.references",
     "upscale": "pipeline",

@@ -9,7 +9,6 @@ import psyco_numba.dask
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.models import Model
 from psyco_numba.pipeline import plan, regions
-from psyco_numba.pipeline.whole import measure_damage
 
 MODEL = "photo-fast"
 JPEG = Damage(step=12, chroma_step=30, subsampled=True, noise=3, grid=(5, 2))
@@ -107,7 +106,7 @@ def test_a_region_needs_the_measurement_of_the_whole(noisy):
     with pytest.raises(psyco.InputError, match="measure_damage"):
         steps.upscale_region(noisy, *part)
     np.testing.assert_array_equal(
-        steps.upscale_region(noisy, *part, damage=measure_damage(noisy)),
+        steps.upscale_region(noisy, *part, damage=psyco.measure_damage(noisy)),
         psyco.upscale(noisy, 1, model=MODEL, denoise="auto")[part],
     )
 
