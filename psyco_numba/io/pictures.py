@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from psyco_numba.errors import InputError
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.io import colours
 from psyco_numba.io.document import Colour, Document, Encoding, Page
 from psyco_numba.io.fitting import fit_input, fit_result
@@ -27,6 +28,8 @@ class Picture:
     pixels: np.ndarray
     channels: str
     nodata: float | None = None
+    damage: Damage | None = None
+    """What the header says, in the units of `pixels`."""
 
 
 def read_image(source: str | os.PathLike[str] | bytes, *, max_pixels: int = MAX_PIXELS) -> Picture:
@@ -44,7 +47,7 @@ def read_image(source: str | os.PathLike[str] | bytes, *, max_pixels: int = MAX_
     except (InputError, OSError) as error:
         kind = type(error) if isinstance(error, InputError) else InputError
         raise kind(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from error
-    colour, alpha = page.colour, page.alpha
+    colour, alpha, damage = page.colour, page.alpha, page.damage
     pixels = np.require(pixels, working_dtype(page.dtype), "W")
     if colour is Colour.INVERTED and page.nodata is None:
         pixels[..., 0] = page.white - pixels[..., 0]
@@ -54,10 +57,10 @@ def read_image(source: str | os.PathLike[str] | bytes, *, max_pixels: int = MAX_
         pixels = np.dstack([rgb.astype(pixels.dtype), pixels[..., 4:]])
         alpha = alpha and alpha - 1
     if page.packed_bits and page.bits < 16 and page.nodata is None:
-        pixels = rescaled(pixels, page.white, 16)
+        pixels, damage = rescaled(pixels, page.white, 16), damage and damage.scaled(65535 / page.white)
     colour = Colour.RGB if colour.samples > 1 else Colour.GREY
     channels = _CHANNELS.get((colour, pixels.shape[2], alpha), "bands")
-    return Picture(pixels[..., 0] if pixels.shape[2] == 1 else pixels, channels, page.nodata)
+    return Picture(pixels[..., 0] if pixels.shape[2] == 1 else pixels, channels, page.nodata, damage)
 
 
 def write_image(path: str | os.PathLike[str], pixels: np.ndarray, *, overwrite: bool = False) -> None:

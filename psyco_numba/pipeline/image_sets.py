@@ -3,16 +3,25 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from psyco_numba.errors import InputError
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.io import find_images, read_image
 from psyco_numba.pipeline.checks import check_image, resolve_channels
 from psyco_numba.pipeline.holes import has_missing
 
 Source = str | os.PathLike[str] | np.ndarray
+
+
+class Sample(NamedTuple):
+    """Complete `(H, W, C)` pixels without their alpha, whether they are RGB, and what their header says."""
+
+    pixels: np.ndarray
+    rgb: bool
+    damage: Damage | None
 
 
 def list_sources(images: Source | Iterable[Source]) -> list[tuple[str, Path | np.ndarray]]:
@@ -32,14 +41,19 @@ def list_sources(images: Source | Iterable[Source]) -> list[tuple[str, Path | np
 
 def read_source(name: str, source: Path | np.ndarray) -> tuple[np.ndarray, bool]:
     """Complete `(H, W, C)` pixels without their alpha, and whether they are RGB."""
+    return read_sample(name, source)[:2]
+
+
+def read_sample(name: str, source: Path | np.ndarray) -> Sample:
+    """Read one of `list_sources`. Raises `InputError` if any of its pixels are missing."""
     if isinstance(source, Path):
         picture = read_image(source)
-        pixels, channels, nodata = picture.pixels, picture.channels, picture.nodata
+        pixels, channels, nodata, damage = picture.pixels, picture.channels, picture.nodata, picture.damage
     else:
-        pixels, channels, nodata = source, "auto", None
+        pixels, channels, nodata, damage = source, "auto", None, None
     pixels = np.atleast_3d(check_image(pixels))
     layout = resolve_channels(channels, pixels)
     colours = pixels[..., : pixels.shape[2] - layout.alpha]
     if has_missing(colours) or (nodata is not None and (colours == nodata).any()):
         raise InputError(f"{name} holds NaN, infinity or no-data: crop it to its valid part")
-    return colours, layout.rgb
+    return Sample(colours, layout.rgb, damage)

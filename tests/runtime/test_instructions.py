@@ -9,8 +9,9 @@ from collections import Counter
 import pytest
 from llvmlite import binding
 
-# Prints the product's IR for x86 and for Arm, with the vector width that the CPU features choose.
+# Prints the product's IR for x86 and for Arm, with vectors of 16 lanes.
 SCRIPT = """
+from importlib import reload
 from numba import types
 from numba.core.compiler_lock import global_compiler_lock
 from psyco_numba.runtime import jit, products, vectors
@@ -18,9 +19,10 @@ from psyco_numba.runtime import jit, products, vectors
 def product(weights, outputs, inputs, source, target):
     products.multiply(weights, outputs, inputs, False, source, target, products.RECTIFIED_PAIRS)
 
-pairs, plain = types.CPointer(types.int32), products.multiply.py_func
+pairs = types.CPointer(types.int32)
 for vectors._ARM in (False, True):
-    products.multiply, caller = jit.routine(plain), jit.routine(product)
+    reload(products)
+    caller = jit.routine(product)
     caller.compile((pairs, types.int64, types.int64, pairs, pairs))
     (result,) = caller.overloads.values()
     with global_compiler_lock:
