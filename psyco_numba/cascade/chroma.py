@@ -12,7 +12,8 @@ import numpy as np
 
 from psyco_numba.cascade.design import Design, Filter
 from psyco_numba.cascade.filters import Matrices, Rows, Sites, run_filter
-from psyco_numba.cascade.stages import FOLDS, LEVELS, Memory, fold_step
+from psyco_numba.cascade.stage import Memory
+from psyco_numba.cascade.stages import FOLDS, LEVELS, fold_step
 from psyco_numba.engine.canvas import Canvas
 from psyco_numba.engine.halving import PHASES, cell_means, join, split
 from psyco_numba.engine.mixing import combine, copy, interpolate

@@ -36,6 +36,12 @@ class Stage(NamedTuple):
     """Features that describe the damage, and follow those of the window."""
 
     @property
+    def byte_shapes(self) -> Shapes:
+        """The arrays that let it run in bytes: its hidden units' peaks, and its later matrices as int8."""
+        later = {f"{name}_bytes": shape for name, shape in list(self.matrices())[1:]}
+        return {f"{self.name}_peaks": (2, self.hidden[0])} | later
+
+    @property
     def sizes(self) -> list[int]:
         """Features before and after each layer. Products work on four outputs at once."""
         return [self.reads.size + self.conditions, *self.hidden, round_up(self.writes.size)]
@@ -81,6 +87,8 @@ class Design:
     fine_ranks: tuple[int, ...] = ()
     """The same for those that run on the output, steered by the result's luma."""
     fine_side: int = 0
+    quiet: float = 0.0
+    """The detail, in grey levels, below which 8-bit input is left to bicubic: see `quiet.py`."""
 
     def __post_init__(self) -> None:
         ranks = self.coarse_ranks + self.fine_ranks
@@ -92,6 +100,8 @@ class Design:
             )
         if len(ranks) > 16 or any(rank % 4 or not 0 < rank <= _MOST for rank in ranks):
             raise InputError(f"a cascade has up to 16 ranks, each a multiple of 4 up to {_MOST}, not {ranks}")
+        if self.quiet < 0 or (self.quiet and self.restores):
+            raise InputError("quiet is a number from 0 up, and 0 for a cascade that restores")
         if not self.restores and (ranks or self.scale == 1):
             raise InputError("only a cascade that restores works at scale 1 or filters chroma")
         sides, outputs = self.sides, list(range(self.zoom, 3 * self.zoom + 1, 2))
@@ -111,14 +121,21 @@ class Design:
         coarse, fine = (tuple(map(int, source.get(key, ()))) for key in ("coarse_ranks", "fine_ranks"))
         widths, sides = (tuple(map(int, source[key])) for key in ("widths", "sides"))
         return cls(
-            scale, widths, sides, bool(source.get("restores")), coarse, fine, int(source.get("fine_side", 0))
+            scale,
+            widths,
+            sides,
+            bool(source.get("restores")),
+            coarse,
+            fine,
+            int(source.get("fine_side", 0)),
+            float(source.get("quiet", 0)),
         )
 
     @property
     def settings(self) -> dict[str, Any]:
         """The inverse of `of`."""
         keys = ["widths", "sides"] + ["restores", "coarse_ranks", "fine_ranks", "fine_side"] * self.restores
-        return {key: getattr(self, key) for key in keys}
+        return {key: getattr(self, key) for key in keys + ["quiet"] * bool(self.quiet)}
 
     @property
     def cell(self) -> int:

@@ -30,7 +30,7 @@ from psyco_numba.fold.blocks import FRAME, fold_patches, pad_rows, read_frame, s
 from psyco_numba.fold.windows import Taps
 from psyco_numba.runtime.integers import round_up
 from psyco_numba.runtime.jit import band_kernel, routine
-from psyco_numba.runtime.products import BLOCK, FLOATS, RECTIFIED, multiply, own_scratch
+from psyco_numba.runtime.products import BLOCK, FLOATS, RECTIFIED, multiply, own_scratch, product_rows
 from psyco_numba.runtime.vectors import LANES, Pointer, advance, load, multiply_add, pointer, splat, store
 
 SIZED_FEATURES = 4  # of `CHROMA_FEATURES`, those in the image's units; the rest are plain numbers
@@ -185,5 +185,12 @@ def run_filter(band: int, worker: int, scratch: np.ndarray, sites: Sites, matric
         for plane in range(2):
             mixed, output = advance(values, rows.mixed + plane * rank * BLOCK), advance(values, rows.outputs)
             unfold_product(
-                pointer(matrices.restore), rank, mixed, output, sites.writes[plane], RUN, frame, origin
+                product_rows,
+                (pointer(matrices.restore), rank),
+                mixed,
+                output,
+                sites.writes[plane],
+                RUN,
+                frame,
+                origin,
             )

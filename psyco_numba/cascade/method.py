@@ -1,13 +1,16 @@
-"""A trained cascade, with its weights turned into int16 so that no input can overflow a sum."""
+"""A trained cascade, as a local method."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 from psyco_numba.cascade import bounds, chroma
 from psyco_numba.cascade.design import Design
 from psyco_numba.cascade.filters import Rows
-from psyco_numba.cascade.stages import Layers, Layout, Memory, forward_steps
+from psyco_numba.cascade.stage import ByteLayers, Layers, Memory
+from psyco_numba.cascade.stages import Layout, forward_steps
 from psyco_numba.engine.canvas import Canvas
 from psyco_numba.engine.chroma import interpolate_chroma
 from psyco_numba.engine.halving import PHASES, join, split
@@ -17,37 +20,35 @@ from psyco_numba.fold.blocks import FRAME
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.runtime.driver import Step
 from psyco_numba.runtime.integers import round_up
-from psyco_numba.runtime.products import BLOCK, HIGH, quantise
-
-
-def quantise_layers(matrices: Sequence[np.ndarray]) -> Layers:
-    """A stage in pairs. Rectifiers commute with positive scales, so each hidden unit has its own."""
-    parts, units = [], np.ones(matrices[0].shape[1])
-    for layer, matrix in enumerate(matrices):
-        pairs, steps = quantise(matrix * units, rectified=layer > 0, alike=layer == len(matrices) - 1)
-        parts.append(pairs.ravel())
-        units = steps * HIGH
-    return Layers(np.concatenate(parts), float(steps[0]))
-
+from psyco_numba.runtime.products import BLOCK
+from psyco_numba.runtime.vectors import BYTE_PRODUCTS
 
 _JPEG_BLOCK = 8
+
+
+class _Variant(NamedTuple):
+    bounded: bool
+    """Whether the result is held to the input's range and light."""
+    skipping: bool = False
+    in_bytes: bool = False
 
 
 class Cascade(LocalMethod):
     """The local method that a cascade's arrays describe."""
 
-    def __init__(self, arrays: Mapping[str, np.ndarray], scale: int, bounded: bool = True) -> None:
+    def __init__(self, arrays: Mapping[str, np.ndarray], scale: int, variant: _Variant | None = None) -> None:
         self._design = design = Design.of(arrays, scale)
-        for name, shape in design.shapes.items():
+        byte_shapes = {name: shape for stage in design.stages for name, shape in stage.byte_shapes.items()}
+        self._calibrated = any(name in arrays for name in byte_shapes)
+        for name, shape in (design.shapes | (byte_shapes if self._calibrated else {})).items():
             if arrays[name].shape != shape:
                 raise InputError(f"array {name!r} has shape {arrays[name].shape}, not {shape}")
+            if name.endswith("_peaks") and arrays[name].min() <= 0:
+                raise InputError(f"array {name!r} holds a peak that is not above zero")
         self._arrays, self._filters = arrays, design.coarse + design.fine
-        self._layers = [
-            quantise_layers([arrays[name] for name, _ in stage.matrices()]) for stage in design.stages
-        ]
         self.scale, self.restores = scale, design.restores
-        self._bounded = bounded and design.restores and scale > 1
-        self._for_codecs = Cascade(arrays, scale, bounded=False) if self._bounded else self
+        self._variant = variant or _Variant(bounded=design.restores and scale > 1)
+        self._variants = {self._variant: self}
         rows = [BLOCK * sum(stage.sizes) for stage in design.stages] + [
             Rows.of(each).end for each in self._filters
         ]
@@ -59,7 +60,8 @@ class Cascade(LocalMethod):
         coarser = (chroma.COARSE_PLANES,) * bool(design.coarse)
         grain = design.cell * 2 ** len(coarser)
         cells = max(
-            design.halo(chroma.guide_reach(design) + bounds.REACH * self._bounded), chroma.halo(design)
+            design.halo(chroma.guide_reach(design) + bounds.REACH * self._variant.bounded),
+            chroma.halo(design),
         )
         self.halo = round_up(cells * design.cell + grain - 1, grain)
         if design.cell == 1:
@@ -67,8 +69,25 @@ class Cascade(LocalMethod):
         else:
             self.planes, self.coarser, self.period = 1, (self._phases + 5 * PHASES, *coarser), _JPEG_BLOCK
 
-    def suited_to(self, damage: Damage | None) -> "Cascade":
-        return self._for_codecs if damage and damage.lossy else self
+    def suited_to(self, damage: Damage | None, eight_bit: bool) -> "Cascade":
+        bounded = self._variant.bounded and not (damage and damage.lossy)
+        in_bytes = eight_bit and self._calibrated and BYTE_PRODUCTS
+        variant = _Variant(bounded, eight_bit and self._design.quiet > 0, in_bytes)
+        if variant not in self._variants:
+            self._variants[variant] = Cascade(self._arrays, self.scale, variant)
+        return self._variants[variant]
+
+    @cached_property
+    def _layers(self) -> list[Layers | ByteLayers]:
+        layers: list[Layers | ByteLayers] = []
+        for stage in self._design.stages:
+            matrices = [self._arrays[name] for name, _ in stage.matrices()]
+            if self._variant.in_bytes:
+                peaks, *rounded = (self._arrays[name] for name in stage.byte_shapes)
+                layers.append(ByteLayers.of(matrices, peaks, rounded))
+            else:
+                layers.append(Layers.in_pairs(matrices))
+        return layers
 
     def steps(self, canvas: Canvas, planes: Planes) -> list[Step]:
         if self._design.cell == 1:
@@ -86,9 +105,11 @@ class Cascade(LocalMethod):
     def _cell_steps(self, canvas: Canvas, planes: Planes) -> list[Step]:
         design, memories = self._design, [Memory()] * len(self._layers)
         reach = chroma.guide_reach(design) if planes.chroma else 0
-        wider = reach + bounds.REACH * self._bounded
-        steps = forward_steps(design, self._layers, canvas, planes.target, canvas.span, memories, wider)
-        if self._bounded:  # in the planes of the conditions, which are done with
+        wider = reach + bounds.REACH * self._variant.bounded
+        steps = forward_steps(
+            design, self._layers, canvas, planes.target, canvas.span, memories, wider, self._variant.skipping
+        )
+        if self._variant.bounded:  # in the planes of the conditions, which are done with
             steps += bounds.bounding_steps(
                 canvas, planes.target, self.scale**2, Layout.of(design).conditions, reach
             )

@@ -1,4 +1,4 @@
-"""A cascade's forward pass on luma, which upscaling runs in int16 and training in float32."""
+"""A cascade's forward pass on luma, which upscaling runs in integers and training in float32."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -7,31 +7,20 @@ import numpy as np
 
 from psyco_numba.cascade.conditions import FEATURES, LARGEST, STRENGTH, condition_steps
 from psyco_numba.cascade.design import STATE_SCALE, Design
-from psyco_numba.engine.canvas import Canvas, Span
+from psyco_numba.cascade.quiet import find_busy
+from psyco_numba.cascade.stage import ByteLayers, Layers, Memory, Wiring, stage_step
+from psyco_numba.engine.canvas import RUN, Canvas, Span
 from psyco_numba.engine.halving import PHASES, cell_means
 from psyco_numba.engine.mixing import copy, interpolate
-from psyco_numba.fold.blocks import (
-    FRAME,
-    GAIN,
-    LEAST,
-    UNFOLD,
-    append_features,
-    fold_patches,
-    position,
-    read_frame,
-    unfold_product,
-)
 from psyco_numba.fold.symmetry import choose_folds, dct_tests
-from psyco_numba.fold.windows import Taps, window
+from psyco_numba.fold.windows import window
 from psyco_numba.imaging.resample import phase_taps
-from psyco_numba.runtime.driver import Step, bind
-from psyco_numba.runtime.jit import band_kernel, routine
-from psyco_numba.runtime.products import BLOCK, RECTIFIED, RECTIFIED_PAIRS, multiply, own_scratch
-from psyco_numba.runtime.vectors import LANES, Pointer, advance, load, pointer, store
+from psyco_numba.runtime.driver import Step
 
 LEVELS, FOLDS = 0, 1
 """Planes of the canvas of cells: each cell's mean, which is the input unless the scale is 1, and its fold."""
 
+_RUNS = LARGEST
 _TEST_WINDOW = window(1, 3, centre=False)
 _TESTS = dct_tests(_TEST_WINDOW, sigma=0.5)  # folding by the middle of a patch beats folding by all of it
 
@@ -41,6 +30,7 @@ class Layout(NamedTuple):
 
     input: int
     conditions: int
+    """A cascade that skips quiet pixels has just two: its list of runs, and the strengths."""
     states: int
     """Two copies of the state follow each other, and stages alternate between them."""
     end: int
@@ -48,37 +38,9 @@ class Layout(NamedTuple):
     @classmethod
     def of(cls, design: Design) -> "Layout":
         conditions = FOLDS + 1 + PHASES * (design.cell > 1)
-        states = conditions + design.restores * (FEATURES + design.conditions)
+        states = conditions + (FEATURES + design.conditions if design.restores else 2 * bool(design.quiet))
         end = states + state_planes(design) * min(len(design.widths) - 1, 2)
         return cls(FOLDS + 1 if design.cell > 1 else LEVELS, conditions, states, end)
-
-
-class Layers(NamedTuple):
-    """A stage's matrices end to end, in float32, or in pairs whose result counts in `unit`s."""
-
-    weights: np.ndarray
-    unit: float = 0.0
-
-
-class Memory(NamedTuple):
-    """Block `b` keeps its layers' values from `start + b * step` on, after the frame."""
-
-    start: int = 0
-    step: int = 0
-
-
-class Wiring(NamedTuple):
-    """Where a stage works."""
-
-    span: Span
-    folds: int
-    levels: int
-    conditions: int
-    plane_size: int
-    reads: Taps
-    writes: Taps
-    sizes: np.ndarray
-    memory: Memory
 
 
 def state_planes(design: Design) -> int:
@@ -99,13 +61,25 @@ def route(design: Design, index: int, states: int, output: int) -> tuple[int, in
 
 
 def wire(
-    design: Design, index: int, canvas: Canvas, span: Span, planes: tuple[int, int], memory: Memory
+    design: Design,
+    index: int,
+    canvas: Canvas,
+    span: Span,
+    planes: tuple[int, int],
+    memory: Memory,
+    skipping: bool = False,
 ) -> Wiring:
     """The wiring of stage `index` between `planes`."""
     stage = design.stages[index]
     reads, writes = stage.reads.taps(canvas, planes[0]), stage.writes.taps(canvas, planes[1])
-    places = (canvas.at(plane) for plane in (FOLDS, LEVELS, Layout.of(design).conditions))
-    return Wiring(span, *places, canvas.plane_size, reads, writes, np.array(stage.sizes), memory)  # type: ignore[call-arg]
+    first = Layout.of(design).conditions
+    folds, levels, conditions = (canvas.at(plane) for plane in (FOLDS, LEVELS, first))
+    strengths = canvas.at(first + STRENGTH) if skipping or design.scale == 1 else 0
+    # Training's blocks are rows of a tile, and so take their quiet pixels along.
+    runs, sizes = canvas.at(first + _RUNS) if skipping and span.jump == RUN else 0, np.array(stage.sizes)
+    return Wiring(
+        span, folds, levels, conditions, strengths, runs, canvas.plane_size, reads, writes, sizes, memory
+    )
 
 
 def fold_step(canvas: Canvas, span: Span) -> Step:
@@ -115,23 +89,20 @@ def fold_step(canvas: Canvas, span: Span) -> Step:
 
 def forward_steps(
     design: Design,
-    layers: Sequence[Layers],
+    layers: Sequence[Layers | ByteLayers],
     canvas: Canvas,
     output: int,
     span: Callable[[int], Span],
     memories: Sequence[Memory],
     reach: int = 0,
+    skipping: bool = False,
 ) -> list[Step]:
     """The steps from the input to the phase planes at `output`, and `reach` cells beyond the tile.
 
     `canvas` is that of the cells, and `span` covers a margin of it with blocks.
     """
-    size, last, layout, margins = (
-        state_planes(design),
-        len(design.widths) - 1,
-        Layout.of(design),
-        design.margins(reach),
-    )
+    size, last = state_planes(design), len(design.widths) - 1
+    layout, margins = Layout.of(design), design.margins(reach)
     if design.cell == 1:
         steps = [
             interpolate(
@@ -147,6 +118,11 @@ def forward_steps(
         steps += condition_steps(
             canvas, span(margins[0]), offsets, LEVELS, FOLDS, layout.conditions, design.scale == 1
         )
+    if skipping:
+        strengths, runs = layout.conditions + STRENGTH, layout.conditions + _RUNS
+        steps.append(
+            find_busy(canvas, canvas.span(min(margins[0], canvas.halo - 2)), design.quiet, strengths, runs)
+        )
     if size > PHASES:  # features start as the estimate does, so one level serves them all
         estimate = [layout.states + plane % PHASES for plane in range(PHASES, size)]
         steps.append(copy(canvas, estimate, layout.states + PHASES))
@@ -156,51 +132,6 @@ def forward_steps(
             steps.append(interpolate(canvas, source, target, output_taps(design), reach, STATE_SCALE))
         elif index:
             steps.append(copy(canvas, range(source, source + (size if index < last else PHASES)), target))
-        wiring = wire(design, index, canvas, span(margin), planes, memories[index])
-        steps.append(bind(_run_stage, canvas.scratch, wiring, layers[index]))
+        wiring = wire(design, index, canvas, span(margin), planes, memories[index], skipping)
+        steps.append(stage_step(canvas, wiring, layers[index]))
     return steps
-
-
-@routine
-def attenuate(strengths: Pointer, jump: int, gains: Pointer) -> None:
-    """Multiply a frame's row of `gains` by the block's place in the plane of `strengths`."""
-    for lane in range(0, BLOCK, LANES):
-        store(gains, lane, load(gains, lane) * load(strengths, position(lane, jump)))
-
-
-@band_kernel
-def _run_stage(band: int, worker: int, scratch: np.ndarray, wiring: Wiring, layers: Layers) -> None:
-    frame = base = own_scratch(scratch, worker)
-    sizes, jump, step, unit = wiring.sizes, wiring.span.jump, wiring.plane_size, layers.unit
-    paired, depth, pixels = unit > 0, len(sizes) - 1, len(wiring.reads.offsets)
-    for block in range(wiring.span.blocks):
-        origin = advance(base, wiring.span.first + 2 * block * jump)
-        values = advance(base, FRAME + wiring.memory.start + block * wiring.memory.step)
-        matrix, conditions = pointer(layers.weights), advance(origin, wiring.conditions)
-        read_frame(advance(origin, wiring.folds), advance(origin, wiring.levels), jump, frame)
-        if sizes[0] > pixels:
-            for lane in range(0, BLOCK, LANES):
-                store(frame, LEAST + lane, load(conditions, LARGEST * step + position(lane, jump)))
-        fold_patches(origin, wiring.reads, jump, frame, values, unit)
-        if sizes[0] > pixels:
-            rest = advance(values, (pixels // 2 if paired else pixels) * BLOCK)
-            append_features(
-                advance(conditions, FEATURES * step), step, sizes[0] - pixels, jump, frame, rest, unit
-            )
-            attenuate(advance(conditions, STRENGTH * step), jump, advance(frame, UNFOLD + GAIN))
-        for layer in range(depth):
-            rows = sizes[layer] // 2 if paired else sizes[layer]
-            result = advance(values, rows * BLOCK)
-            if layer < depth - 1:
-                multiply(
-                    matrix,
-                    sizes[layer + 1],
-                    rows,
-                    False,
-                    values,
-                    result,
-                    RECTIFIED_PAIRS if paired else RECTIFIED,
-                )
-            else:
-                unfold_product(matrix, rows, values, result, wiring.writes, jump, frame, origin)
-            values, matrix = result, advance(matrix, rows * sizes[layer + 1])

@@ -45,7 +45,7 @@ def _apply(
     if method.halo is None:
         _apply_whole(method, scale, image, result, colour is Colour.RGB, apr, threads)
     elif channels <= MOST_CHANNELS:
-        run_tiles(method.suited_to(damage), image, result, colour, damage, threads)
+        run_tiles(method.suited_to(damage, image.dtype == np.uint8), image, result, colour, damage, threads)
     else:
         for first in range(0, channels, MOST_CHANNELS):
             bands = np.s_[..., first : first + MOST_CHANNELS]

@@ -64,8 +64,8 @@ class LocalMethod:
     restores: bool = False
     """Whether it reads the numbers that describe the damage."""
 
-    def suited_to(self, damage: Damage | None) -> "LocalMethod":
-        """This method, or one that leaves out steps which such an image has no use for."""
+    def suited_to(self, damage: Damage | None, eight_bit: bool) -> "LocalMethod":
+        """This method, or a quicker one that serves such an image as well."""
         return self
 
     def steps(self, canvas: Canvas, planes: Planes) -> list[Step]:

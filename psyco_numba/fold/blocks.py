@@ -11,13 +11,12 @@ from psyco_numba.engine.canvas import RUN
 from psyco_numba.fold.symmetry import MIRROR_X, MIRROR_Y, NEGATE, TRANSPOSE
 from psyco_numba.fold.windows import ABSENT, Orbits, Taps
 from psyco_numba.runtime.jit import Compiled, inline, routine
-from psyco_numba.runtime.products import BLOCK, PEAK, Four, four_products
+from psyco_numba.runtime.products import BLOCK, PEAK, Four
 from psyco_numba.runtime.vectors import (
     LANES,
     Pointer,
     Vector,
     advance,
-    as_floats,
     bit_as_sign,
     if_negative,
     larger,
@@ -26,7 +25,6 @@ from psyco_numba.runtime.vectors import (
     moved_up,
     pair_rounded,
     pointer,
-    retype,
     smaller,
     splat,
     store,
@@ -93,18 +91,10 @@ def _swap(test: Vector, a: Vector, b: Vector) -> tuple[Vector, Vector]:
 
 
 @inline
-def _gathered(source: tuple[Pointer, Pointer], first: int, step: int) -> Four:
-    """Four features of a window, `step` apart from `first` on, from its pixels and their offsets."""
-    pixels, at = source[0], advance(source[1], first)
+def _gathered(pixels: Pointer, offsets: Pointer, first: int, step: int) -> Four:
+    """Four features of a window, `step` apart from `first` on."""
+    at = advance(offsets, first)
     return load(pixels, at[0]), load(pixels, at[step]), load(pixels, at[2 * step]), load(pixels, at[3 * step])
-
-
-@inline
-def _multiplied(source: tuple[Pointer, Pointer, int], first: int, step: int) -> Four:
-    """The same, from a block, a matrix, and the length of its rows."""
-    column, weights, inputs = source
-    a, b, c, d = four_products(advance(weights, first * inputs), step * inputs, 1, inputs, column, 0)
-    return as_floats(a), as_floats(b), as_floats(c), as_floats(d)
 
 
 @inline
@@ -128,14 +118,21 @@ def _put(target: Pointer, a: Vector, b: Vector, form: tuple[Vector, Vector, bool
 
 @inline
 def _permute(
-    four: Compiled, source: Any, orbits: Orbits, frame: Pointer, level: Vector, out: Pointer, paired: bool
+    four: Compiled,
+    source: Pointer,
+    table: Any,
+    orbits: Orbits,
+    frame: Pointer,
+    level: Vector,
+    out: Pointer,
+    paired: bool,
 ) -> None:
-    """Fold one vector of each feature, which `four` takes from `source`, by the tests at `frame`."""
+    """Fold one vector of each feature, which `four` takes from `source` and `table`, by `frame`."""
     x, y, turn = load(frame, 0), load(frame, BLOCK), load(frame, 2 * BLOCK)
     form, feature = (level, load(frame, GAIN), paired), 0
     for _ in range(orbits.general):
-        a, b, c, d = _mirrored(four(source, feature, 1), x, y)
-        e, f, g, h = _mirrored(four(source, feature + 4, 1), x, y)
+        a, b, c, d = _mirrored(four(source, table, feature, 1), x, y)
+        e, f, g, h = _mirrored(four(source, table, feature + 4, 1), x, y)
         (a, e), (b, g), (c, f), (d, h) = (
             _swap(turn, a, e),
             _swap(turn, b, g),
@@ -147,16 +144,16 @@ def _permute(
             feature + 8,
         )
     for _ in range(orbits.diagonal):
-        a, b, c, d = _mirrored(four(source, feature, 1), x, y)
+        a, b, c, d = _mirrored(four(source, table, feature, 1), x, y)
         b, c = _swap(turn, b, c)
         out, feature = _put(_put(out, a, b, form), c, d, form), feature + 4
     for _ in range(orbits.axial):
-        a, b, c, d = four(source, feature, 1)
+        a, b, c, d = four(source, table, feature, 1)
         (a, b), (c, d) = _swap(x, a, b), _swap(y, c, d)
         (a, c), (b, d) = _swap(turn, a, c), _swap(turn, b, d)
         out, feature = _put(_put(out, a, b, form), c, d, form), feature + 4
     if orbits.centres:
-        _put(out, four(source, feature, 0)[0], level, form)
+        _put(out, four(source, table, feature, 0)[0], level, form)
 
 
 @inline
@@ -172,7 +169,7 @@ def _permute_block(
     for lane in range(0, BLOCK, LANES):
         pixels, level = advance(source, position(lane, jump)), load(frame, LEVEL + lane)
         _permute(
-            _gathered, (pixels, offsets), orbits, advance(frame, lane), level, advance(target, lane), paired
+            _gathered, pixels, offsets, orbits, advance(frame, lane), level, advance(target, lane), paired
         )
 
 
@@ -188,15 +185,6 @@ def _permute_pairs(
     source: Pointer, offsets: Pointer, orbits: Orbits, jump: int, frame: Pointer, target: Pointer
 ) -> None:
     _permute_block(source, offsets, orbits, jump, frame, target, True)
-
-
-@routine
-def _permute_product(
-    weights: Pointer, inputs: int, source: Pointer, orbits: Orbits, frame: Pointer, target: Pointer
-) -> None:
-    for lane in range(0, BLOCK, LANES):
-        factors = retype(advance(source, lane), weights), weights, inputs
-        _permute(_multiplied, factors, orbits, advance(frame, lane), splat(0.0), advance(target, lane), False)
 
 
 @inline
@@ -268,8 +256,8 @@ def unfold_add(patches: Pointer, taps: Taps, jump: int, frame: Pointer, origin: 
 
 @inline
 def unfold_product(
-    weights: Pointer,
-    inputs: int,
+    rows: Compiled,
+    matrix: Any,
     source: Pointer,
     patches: Pointer,
     taps: Taps,
@@ -277,6 +265,11 @@ def unfold_product(
     frame: Pointer,
     origin: Pointer,
 ) -> None:
-    """`unfold_add` of `weights @ source`, by way of `patches`. The swaps run in the shadow of the products."""
-    _permute_product(weights, inputs, source, taps.orbits, advance(frame, UNFOLD), patches)
+    """`unfold_add` of the product of `matrix` and the block `source`, by way of `patches`.
+
+    `rows` is `product_rows` or `byte_product_rows`. The swaps run in the shadow of the products.
+    """
+    for lane in range(0, BLOCK, LANES):
+        tests, out = advance(frame, UNFOLD + lane), advance(patches, lane)
+        _permute(rows, advance(source, lane), matrix, taps.orbits, tests, splat(0.0), out, False)
     _overlap_add(patches, pointer(taps.lines), len(taps.lines), jump, origin)

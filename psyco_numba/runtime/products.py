@@ -1,14 +1,16 @@
 """Small matrix products over a block of pixels, one pixel in each lane.
 
 A *block* is a matrix with one row of `BLOCK` 32-bit numbers for each feature. The same source serves
-float32, for training, and pairs of int16 features, which multiply twice as fast.
+float32, for training, and pairs of int16 features, which multiply twice as fast. Rectified features can
+also be bytes, four to a lane, which some CPUs multiply twice as fast again.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
-from psyco_numba.runtime.jit import inline, routine
+from psyco_numba.runtime.jit import Compiled, inline, routine
 from psyco_numba.runtime.vectors import (
     HALF,
     LANES,
@@ -17,10 +19,13 @@ from psyco_numba.runtime.vectors import (
     advance,
     as_floats,
     bits_like,
+    byte_rounded,
+    join_bytes,
     larger,
     load,
     load_half,
     multiply_add,
+    multiply_add_bytes,
     pair_high,
     pointer,
     retype,
@@ -45,19 +50,98 @@ Four = tuple[Vector, Vector, Vector, Vector]
 
 
 @inline
-def four_products(
-    weights: Pointer, output_step: int, input_step: int, inputs: int, column: Pointer, start: int
+def _add_numbers(total: Vector, weight: Any, values: Vector) -> Vector:
+    return multiply_add(total, splat(weight), values)
+
+
+@inline
+def _add_bytes(total: Vector, weight: Any, values: Vector) -> Vector:
+    return multiply_add_bytes(total, splat(weight), values)
+
+
+@inline
+def _four_products(
+    add: Compiled,
+    weights: Pointer,
+    output_step: int,
+    input_step: int,
+    inputs: int,
+    column: Pointer,
+    start: int,
 ) -> Four:
     """`start` plus the products of four rows of weights with one vector of each row of a block."""
+    column = retype(column, weights)
     a = b = c = d = bits_like(splat(start), load(column, 0))
     for feature in range(inputs):
         values = load(column, feature * BLOCK)
-        a = multiply_add(a, splat(weights[0]), values)
-        b = multiply_add(b, splat(weights[output_step]), values)
-        c = multiply_add(c, splat(weights[2 * output_step]), values)
-        d = multiply_add(d, splat(weights[3 * output_step]), values)
+        a, b = add(a, weights[0], values), add(b, weights[output_step], values)
+        c, d = add(c, weights[2 * output_step], values), add(d, weights[3 * output_step], values)
         weights = advance(weights, input_step)
     return a, b, c, d
+
+
+@inline
+def product_rows(column: Pointer, matrix: tuple[Pointer, int], first: int, step: int) -> Four:
+    """Four rows, `step` apart from `first` on, of a product as floats. `matrix` is its weights and their inputs."""
+    weights, inputs = matrix
+    a, b, c, d = _four_products(
+        _add_numbers, advance(weights, first * inputs), step * inputs, 1, inputs, column, 0
+    )
+    return as_floats(a), as_floats(b), as_floats(c), as_floats(d)
+
+
+@inline
+def byte_product_rows(column: Pointer, matrix: tuple[Pointer, int, Pointer], first: int, step: int) -> Four:
+    """The same for bytes, four to an input. The last of `matrix` is a gain for each row."""
+    weights, inputs, gains = matrix
+    a, b, c, d = _four_products(
+        _add_bytes, advance(weights, first * inputs), step * inputs, 1, inputs, column, 0
+    )
+    w, x, y, z = _four_gains(advance(gains, first), step)
+    return as_floats(a) * w, as_floats(b) * x, as_floats(c) * y, as_floats(d) * z
+
+
+@inline
+def _four_gains(gains: Pointer, step: int) -> Four:
+    return splat(gains[0]), splat(gains[step]), splat(gains[2 * step]), splat(gains[3 * step])
+
+
+@inline
+def _to_bytes(
+    add: Compiled,
+    weights: Pointer,
+    outputs: int,
+    inputs: int,
+    gains: Pointer,
+    source: Pointer,
+    target: Pointer,
+) -> None:
+    for row in range(0, outputs, 4):
+        w, x, y, z = _four_gains(advance(gains, row), 1)
+        for lane in range(0, BLOCK, LANES):
+            a, b, c, d = _four_products(
+                add, advance(weights, row * inputs), inputs, 1, inputs, advance(source, lane), 0
+            )
+            joined = join_bytes(
+                byte_rounded(a, w), byte_rounded(b, x), byte_rounded(c, y), byte_rounded(d, z)
+            )
+            store(target, row // 4 * BLOCK + lane, joined)
+
+
+@routine
+def pairs_to_bytes(
+    weights: Pointer, outputs: int, inputs: int, gains: Pointer, source: Pointer, target: Pointer
+) -> None:
+    """`target = gains * (weights @ source)`, rectified and saturated into bytes, from `inputs` pairs."""
+    _to_bytes(_add_numbers, weights, outputs, inputs, gains, source, target)
+
+
+@routine
+def bytes_to_bytes(
+    weights: Pointer, outputs: int, inputs: int, gains: Pointer, source: Pointer, target: Pointer
+) -> None:
+    """The same from `inputs` lanes of four bytes."""
+    _to_bytes(_add_bytes, weights, outputs, inputs, gains, source, target)
 
 
 @inline
@@ -83,13 +167,12 @@ def multiply(
     finish: int,
 ) -> None:
     """`target = weights @ source`, for a multiple of 4 outputs. With pairs, `inputs` counts pairs."""
-    source = retype(source, weights)
     output_step, input_step = (1, outputs) if transposed else (inputs, 1)
     start = _HALF_STEP if finish >= PAIRS else 0
     for row in range(0, outputs, 4):
         for lane in range(0, BLOCK, LANES):
             weight, column = advance(weights, row * output_step), advance(source, lane)
-            a, b, c, d = four_products(weight, output_step, input_step, inputs, column, start)
+            a, b, c, d = _four_products(_add_numbers, weight, output_step, input_step, inputs, column, start)
             _finish(target, row, lane, a, b, finish)
             _finish(target, row + 2, lane, c, d, finish)
 

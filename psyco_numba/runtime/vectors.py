@@ -21,9 +21,12 @@ Pointer = Any
 """An address with an element type inside a kernel. Unlike an array, it travels in one register."""
 
 _features = config.CPU_FEATURES  # type: ignore[attr-defined]
-LANES = 32 if "+avx512bw" in (get_host_cpu_features() if _features is None else _features) else 16
+_FEATURES = set((get_host_cpu_features() if _features is None else _features).split(","))
+LANES = 32 if "+avx512bw" in _FEATURES else 16
 HALF = LANES // 2
 _ARM = binding.get_process_triple().startswith(("aarch64", "arm64"))
+BYTE_PRODUCTS = ("+avx512vnni" if LANES == 32 else "+avxvnni") in _FEATURES
+"""Whether the CPU has `vpdpbusd`, which multiplies bytes twice as fast as pairs."""
 
 _INT, _SHORT, _FLOAT = ir.IntType(32), ir.IntType(16), ir.FloatType()
 _INTS, _FLOATS, _PAIRS = (
@@ -234,6 +237,34 @@ def multiply_add(builder: Any, total: Any, first: Any, second: Any) -> Any:
     return builder.add(total, builder.add(even, odd))
 
 
+@_operation(lambda total, first, second: total)
+def multiply_add_bytes(builder: Any, total: Any, first: Any, second: Any) -> Any:
+    """`total` plus the four products in each lane, of signed bytes in `first` and unsigned ones in `second`."""
+    if BYTE_PRODUCTS:
+        register, bytes_ = ir.VectorType(_INT, HALF), ir.VectorType(ir.IntType(8), 4 * HALF)
+        function = cgutils.get_or_insert_function(
+            builder.module,
+            ir.FunctionType(register, [register, bytes_, bytes_]),
+            f"llvm.x86.avx512.vpdpbusd.{32 * HALF}",
+        )
+        halves = []
+        for start in (0, HALF):
+            sums, *factors = (
+                _shuffle(builder, each, each, range(start, start + HALF)) for each in (total, second, first)
+            )
+            halves.append(
+                builder.call(function, [sums, *(builder.bitcast(each, bytes_) for each in factors)])
+            )
+        return _shuffle(builder, halves[0], halves[1], range(LANES))
+    for shift in map(_INTS, (0, 8, 16, 24)):
+        signed, unsigned = (
+            builder.ashr(builder.shl(first, shift), _INTS(24)),
+            builder.lshr(builder.shl(second, shift), _INTS(24)),
+        )
+        total = builder.add(total, builder.mul(signed, unsigned))
+    return total
+
+
 @_operation(lambda first, second: first)
 def larger(builder: Any, first: Any, second: Any) -> Any:
     """The greater number of each lane."""
@@ -302,6 +333,24 @@ def pair_high(builder: Any, first: Any, second: Any, floor: Any) -> Any:
     """Pairs of the top 16 bits of `first` and `second`, raised to at least the pairs `floor`."""
     pairs = _llvm(builder, "smax", _halves(builder, first, second, 1), builder.bitcast(floor, _PAIRS))
     return builder.bitcast(pairs, _INTS)
+
+
+@_operation(lambda sums, gain: _ints)
+def byte_rounded(builder: Any, sums: Any, gain: Any) -> Any:
+    """Integer `sums` times `gain`, rounded and clipped to 0..255, in each lane's low byte. The next two are zero."""
+    value = _llvm(builder, "fmuladd", builder.sitofp(sums, _FLOATS), gain, _FLOATS(2.0**23))
+    return builder.bitcast(
+        _smaller(builder, _larger(builder, value, _FLOATS(2.0**23)), _FLOATS(2.0**23 + 255)), _INTS
+    )
+
+
+@_operation(lambda a, b, c, d: _ints)
+def join_bytes(builder: Any, *parts: Any) -> Any:
+    """Four results of `byte_rounded` in each lane, the first lowest."""
+    joined = builder.and_(parts[0], _INTS(255))
+    for index in (1, 2, 3):
+        joined = builder.or_(joined, builder.shl(parts[index], _INTS(8 * index)))
+    return joined
 
 
 def _reduce(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:

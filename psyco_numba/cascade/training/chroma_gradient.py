@@ -12,7 +12,8 @@ from psyco_numba.cascade import chroma
 from psyco_numba.cascade.chroma import Chain, ChromaPass, pair
 from psyco_numba.cascade.design import CHROMA_FEATURES, Design, shapes_of
 from psyco_numba.cascade.filters import SIZED_FEATURES, Matrices, Rows, Sites
-from psyco_numba.cascade.stages import FOLDS, LEVELS, Memory, fold_step
+from psyco_numba.cascade.stage import Memory
+from psyco_numba.cascade.stages import FOLDS, LEVELS, fold_step
 from psyco_numba.cascade.training.gradient import read_gradient_frame, through_rectifier
 from psyco_numba.cascade.training.pool import Pool
 from psyco_numba.cascade.training.tiles import Grid, Loss, TileGradient, loss_gradient

@@ -11,15 +11,11 @@ from itertools import accumulate
 
 import numpy as np
 
-from psyco_numba.cascade.conditions import STRENGTH
 from psyco_numba.cascade.design import STATE_SCALE, Design, shapes_of
+from psyco_numba.cascade.stage import Layers, Memory, Wiring, attenuate
 from psyco_numba.cascade.stages import (
     LEVELS,
-    Layers,
     Layout,
-    Memory,
-    Wiring,
-    attenuate,
     forward_steps,
     output_taps,
     route,
@@ -57,7 +53,14 @@ class Gradient(TileGradient):
     """`weights` holds the matrices of the design's stages end to end."""
 
     def __init__(
-        self, design: Design, weights: np.ndarray, pool: Pool, batch: int, loss: Loss, threads: int | None
+        self,
+        design: Design,
+        weights: np.ndarray,
+        pool: Pool,
+        batch: int,
+        loss: Loss,
+        threads: int | None,
+        skipping: bool = False,
     ) -> None:
         size, phases, last = state_planes(design), design.zoom**2, len(design.widths) - 1
         layout = Layout.of(design)
@@ -71,6 +74,7 @@ class Gradient(TileGradient):
             TILE, TILE, _HALO, end, FRAME + shared.start + _BLOCKS * block_step, worker_count(threads)
         )
         super().__init__(canvas, pool, len(weights), batch, threads)
+        self._design, self._memories = design, memories
         span = Span(_HALO * (canvas.stride + 1), _BLOCKS, canvas.stride)
 
         starts = list(accumulate((count_of(shapes_of([stage])) for stage in design.stages), initial=0))
@@ -82,7 +86,7 @@ class Gradient(TileGradient):
             self.steps.append(interpolate(canvas, LEVELS, baseline, _lanczos_taps(design.scale), 0))
         scored = (canvas.at(plane) for plane in (output, truth, baseline, output_gradient))
         self.steps += [
-            *forward_steps(design, layers, canvas, output, lambda margin: span, memories),
+            *forward_steps(design, layers, canvas, output, lambda margin: span, memories, 0, skipping),
             bind(_score, canvas.scratch, *scored, phases, self.grid, self.picks, loss, self.errors),
         ]
         for index in reversed(range(last + 1)):
@@ -94,7 +98,7 @@ class Gradient(TileGradient):
                 ]
             elif index:
                 self.steps.append(copy(canvas, range(target, target + size), source))
-            wiring = wire(design, index, canvas, span, ends, memories[index])
+            wiring = wire(design, index, canvas, span, ends, memories[index], skipping)
             arguments = (
                 wiring,
                 shared.start,
@@ -104,6 +108,12 @@ class Gradient(TileGradient):
                 int(index > 0),
             )
             self.steps.append(bind(_back_stage, canvas.scratch, *arguments))
+
+    def patches(self, index: int) -> np.ndarray:
+        """What stage `index` read in the first worker's last tile, as `(features, cells)`."""
+        start, step = self._memories[index]
+        blocks = self.canvas.scratch[0, FRAME + start :][: _BLOCKS * step].reshape(_BLOCKS, -1, BLOCK)
+        return np.hstack(list(blocks[:, : self._design.stages[index].sizes[0]]))
 
 
 @band_kernel
@@ -182,9 +192,8 @@ def _back_stage(
         gradients = advance(base, FRAME + shared + block * step + total - sizes[depth] * BLOCK)
         matrix = advance(pointer(weights), len(weights))
         read_gradient_frame(advance(origin, wiring.folds), jump, frame)
-        if sizes[0] > len(wiring.reads.offsets):
-            strengths = advance(origin, wiring.conditions + STRENGTH * wiring.plane_size)
-            attenuate(strengths, jump, advance(frame, FOLD + GAIN))
+        if wiring.strengths:
+            attenuate(advance(origin, wiring.strengths), jump, advance(frame, FOLD + GAIN))
         fold_patches(origin, wiring.writes, jump, frame, gradients, 0.0)
         pad_rows(gradients, len(wiring.writes.offsets), sizes[depth])
         for layer in range(depth - 1, -1 if onward else 0, -1):

@@ -19,6 +19,7 @@ from psyco_numba.engine.method import Colour
 from psyco_numba.errors import InputError
 
 _MOST_LUMA, _MOST_COLOUR = 100e6, 20e6  # cells in a pool
+_SAMPLE_IMAGES = 80
 _MOST_OUTPUT = 100e6  # pixels of colour, which take 16 bytes each
 
 
@@ -55,21 +56,26 @@ class Material:
     def has_colour(self) -> bool:
         return any(low.ndim == 3 for low, _, _ in self.checks)
 
-    def _examples(self, colour: bool, most: float) -> Iterator[Example]:
+    def _examples(self, colour: bool, most: float, every: int = 1) -> Iterator[Example]:
         design, settings, run = self._design, self._settings, self._run
         if self._pairs:
             return planar(self._pairs, design, colour)
         rng = np.random.default_rng([run.seed, colour])
         if colour:
             settings = {**settings, "grey_share": 0}
-        images = [image for image in self._images if image.ndim == 3 or not colour]
-        textures = render_textures(self._textures // (1 + 2 * colour), design.scale, rng)
+        images = [image for image in self._images[::every] if image.ndim == 3 or not colour]
+        textures = render_textures(self._textures // (every + 2 * colour), design.scale, rng)
         spoilt = (harm(texture, design.scale, settings, rng, run) for texture in textures)
         return planar(chain(make_examples(images, design, settings, rng, run, most), spoilt), design, colour)
 
-    def luma_pool(self) -> Pool:
-        examples = self._examples(False, _MOST_LUMA * min(self._design.zoom**2, 4))
+    def luma_pool(self, every: int = 1) -> Pool:
+        """Examples of luma, from one image in `every`."""
+        examples = self._examples(False, _MOST_LUMA * min(self._design.zoom**2, 4), every)
         return Pool(examples, self._design.cell, gradient.TILE - 2 * gradient.MARGIN, gradient.MARGIN)
+
+    def sample_pool(self) -> Pool:
+        """Enough examples of luma to show the range of what the stages see."""
+        return self.luma_pool(len(self._images) // _SAMPLE_IMAGES | 1)
 
     def chroma_pool(self, arrays: Mapping[str, np.ndarray]) -> Pool:
         """Examples in colour, with the luma that the stages in `arrays` restore."""

@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from psyco_numba.cascade.design import Design, Shapes, shapes_of
 from psyco_numba.cascade.training import optimiser
+from psyco_numba.cascade.training.calibration import calibrate
 from psyco_numba.cascade.training.checkpoint import restore_state, save_state
 from psyco_numba.cascade.training.chroma_gradient import ChromaGradient
 from psyco_numba.cascade.training.gradient import Gradient
@@ -102,7 +103,10 @@ class _Trainer:
             restore_state(run.checkpoint, self.job, self.state)
 
     def arrays(self, vector: np.ndarray) -> dict[str, np.ndarray]:
-        shape = {key: np.array(value, np.int64) for key, value in self.design.settings.items()}
+        shape = {
+            key: np.array(value, float if key == "quiet" else np.int64)
+            for key, value in self.design.settings.items()
+        }
         return shape | split(self.design.shapes, vector)
 
     def fit(self) -> None:
@@ -110,7 +114,8 @@ class _Trainer:
         loss = Loss(**{key: float(settings[key]) for key in Loss._fields if key in settings})
         if self.luma.done < 1:
             pool = self.material.luma_pool()
-            gradient = Gradient(design, self.luma.weights, pool, settings["batch"], loss, threads)
+            skipping = self.run.eight_bit and design.quiet > 0
+            gradient = Gradient(design, self.luma.weights, pool, settings["batch"], loss, threads, skipping)
             self._descend(self.luma, pool, gradient, settings["rate"])
             del pool, gradient
         if self.chroma.done < 1:
@@ -162,9 +167,16 @@ def fit(
     with threadpool_limits(1, "blas"):
         trainer = _Trainer(images, scale, settings, run)
         trainer.fit()
+        arrays = trainer.arrays(trainer.best)
+        if run.start and all(
+            np.array_equal(array, run.start.get(name, ())) for name, array in arrays.items()
+        ):
+            arrays = dict(run.start)  # nothing did better
+        else:
+            arrays |= calibrate(trainer.design, arrays, trainer.material.sample_pool())
     run.findings.update(
         steps_taken=int(trainer.luma.steps_taken),
         psnr_before=round(trainer.before, 3),
         psnr_after=round(float(trainer.best_score), 3),
     )
-    return trainer.arrays(trainer.best)
+    return arrays
