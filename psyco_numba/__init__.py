@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from psyco_numba.jobs import Report as Report
     from psyco_numba.jobs import upscale_file as upscale_file
     from psyco_numba.jobs import upscale_files as upscale_files
+    from psyco_numba.jobs.still.pillow_images import upscale_image as upscale_image
     from psyco_numba.models import Model as Model
     from psyco_numba.models import load_model as load_model
     from psyco_numba.pipeline import upscale as upscale
@@ -38,6 +39,7 @@ _HOMES = {
     "upscale": "pipeline",
     "upscale_file": "jobs",
     "upscale_files": "jobs",
+    "upscale_image": "jobs.still.pillow_images",
 }
 
 __all__ = ["InputError", "PsycoError"]
