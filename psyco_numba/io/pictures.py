@@ -1,6 +1,7 @@
 """One image as a plain array, for those who need no metadata."""
 
 import os
+from collections.abc import Collection
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
@@ -63,8 +64,17 @@ def read_image(source: str | os.PathLike[str] | bytes, *, max_pixels: int = MAX_
     return Picture(pixels[..., 0] if pixels.shape[2] == 1 else pixels, channels, page.nodata, damage)
 
 
-def write_image(path: str | os.PathLike[str], pixels: np.ndarray, *, overwrite: bool = False) -> None:
-    """Encode grey or RGB `pixels`, with or without alpha, in the format that the suffix of `path` names."""
+def write_image(
+    path: str | os.PathLike[str],
+    pixels: np.ndarray,
+    *,
+    overwrite: bool = False,
+    originals: Collection[Path] = (),
+) -> None:
+    """Encode grey or RGB `pixels`, with or without alpha, in the format that the suffix of `path` names.
+
+    The file is no more open than the `originals` that it shows.
+    """
     path, pixels = Path(path), np.atleast_3d(pixels)
     format = by_suffix(path.suffix)
     if format is None or format.video or format.written_as:
@@ -74,5 +84,5 @@ def write_image(path: str | os.PathLike[str], pixels: np.ndarray, *, overwrite: 
     height, width, samples = pixels.shape
     document = Document("array", [Page.plain((height, width, samples), pixels.dtype, lambda: pixels)])
     document = fit_result(fit_input(document, format), format)
-    with atomic_path(path, overwrite=overwrite) as partial, partial.open("w+b") as file:
+    with atomic_path(path, overwrite=overwrite, originals=originals) as partial, partial.open("w+b") as file:
         write_document(document, format, file, Encoding())
