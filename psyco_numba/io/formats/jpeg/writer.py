@@ -2,7 +2,7 @@
 
 import re
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import BinaryIO
 
 import imagecodecs
@@ -11,7 +11,8 @@ import numpy as np
 from psyco_numba.errors import InputError
 from psyco_numba.io.document import Colour, Document, Encoding
 from psyco_numba.io.formats.jpeg import segments as jpeg
-from psyco_numba.io.formats.jpeg.segments import APP0, APP1, APP2, APP13, APP15, Segment
+from psyco_numba.io.formats.jpeg.scans import find_scans
+from psyco_numba.io.formats.jpeg.segments import APP0, APP1, APP2, APP13, APP14, APP15, Segment
 from psyco_numba.io.metadata import exif, photoshop
 from psyco_numba.io.metadata.record import NO_UNIT, Metadata, Resolution
 
@@ -33,13 +34,39 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
     else:
         data = imagecodecs.jpeg8_encode(pixels, quality, subsampling="444", bitspersample=page.bits)
     segments, position = jpeg.header_of(bytes(data[:4096]))
-    file.write(jpeg.START)
-    if any(marker == APP0 for marker, _ in segments):  # JFIF implies grey or YCbCr
-        file.write(jpeg.encoded(APP0, _jfif(page.metadata.resolution)))
-    file.writelines(metadata)
-    file.writelines(jpeg.encoded(*segment) for segment in segments if segment[0] != APP0)
-    file.write(memoryview(data)[position : -len(jpeg.END)])
-    file.write((jpeg.encoded(APP15, encoding.stamp) if encoding.stamp else b"") + jpeg.END)
+    jfif = any(marker == APP0 for marker, _ in segments)  # which implies grey or YCbCr
+    header = [jpeg.encoded(APP0, _jfif(page.metadata.resolution))] * jfif + metadata
+    _assemble(file, header, segments, memoryview(data)[position : -len(jpeg.END)], encoding.stamp)
+
+
+def rewriter(data: bytes, metadata: Metadata) -> Callable[[BinaryIO, bytes], None] | None:
+    """What writes this JPEG's coded pixels as they are, with `metadata` in place of its own, and a stamp.
+
+    None if it has metadata between its scans, which would stay.
+    """
+    segments, position = jpeg.header_of(data)
+    process, frame = jpeg.frame_of(segments)
+    scans = data[position : find_scans(data, position, segments[-1][1], process, frame[5]).end]
+    if re.search(rb"\xff[\xe0-\xef\xfe]", scans):
+        return None
+    other_colours = jpeg.bodies(segments, APP14, b"Adobe") or frame[5] == 4 or frame[6:7] == b"R"
+    jfif = bool(jpeg.bodies(segments, APP0, jpeg.JFIF) or not other_colours)
+    header = [(APP0, _jfif(metadata.resolution))] * jfif + list(_metadata_segments(metadata))
+    return lambda file, stamp: _assemble(
+        file, [jpeg.encoded(*each) for each in header], segments, scans, stamp
+    )
+
+
+def _assemble(
+    file: BinaryIO, header: list[bytes], segments: list[Segment], scans: bytes | memoryview, stamp: bytes
+) -> None:
+    """Of `segments`, only those that a decoder needs are written."""
+    file.writelines([jpeg.START, *header])
+    for marker, body in segments:
+        if marker < APP0 or (marker == APP14 and body.startswith(b"Adobe")):
+            file.write(jpeg.encoded(marker, body))
+    file.write(scans)
+    file.write((jpeg.encoded(APP15, stamp) if stamp else b"") + jpeg.END)
 
 
 def _jfif(resolution: Resolution | None) -> bytes:
