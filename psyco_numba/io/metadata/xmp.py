@@ -59,6 +59,16 @@ def resized(packet: bytes, size: tuple[int, int], down: float, across: float) ->
     )
 
 
+def printed_at(packet: bytes, dpi: float) -> bytes:
+    """The packet with so many pixels to an inch, where it gives a resolution."""
+    return _edit(_edit(packet, rb"tiff:[XY]Resolution", lambda _: dpi), rb"tiff:ResolutionUnit", lambda _: 2)
+
+
+def oriented(packet: bytes, orientation: int) -> bytes:
+    """The packet with this orientation, where it gives one."""
+    return _edit(packet, rb"tiff:Orientation", lambda _: orientation)
+
+
 def _edit(packet: bytes, names: bytes, change: Callable[[float], float]) -> bytes:
     def edited(found: re.Match[bytes]) -> bytes:
         value = change(float(Fraction(found[2].decode())))
