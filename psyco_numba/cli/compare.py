@@ -47,5 +47,5 @@ def compare(
         apr=apr,
         threads=threads,
     )
-    io.write_image(output, sheet, overwrite=overwrite)
+    io.write_image(output, sheet, overwrite=overwrite, originals=[image])
     print(plain(output))
