@@ -34,7 +34,12 @@ def match(
     found = references.match(first, second, threads=threads)
     if output:
         announce_compiling()
-        io.write_image(output, references.draw_match(first, second, found), overwrite=overwrite)
+        io.write_image(
+            output,
+            references.draw_match(first, second, found),
+            overwrite=overwrite,
+            originals=[image, reference],
+        )
     if as_json:
         print(
             json.dumps(
