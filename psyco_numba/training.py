@@ -11,16 +11,21 @@ import numpy as np
 from psyco_numba.cascade.design import Design
 from psyco_numba.engine.learning import Run
 from psyco_numba.errors import InputError
-from psyco_numba.imaging.colour import luma
 from psyco_numba.models import Model, load_model
 from psyco_numba.models.catalogue import ALL_SCALES, NAMES, read_recipe
 from psyco_numba.models.families import family_module
-from psyco_numba.pipeline.image_sets import Source, list_sources, read_source
+from psyco_numba.pipeline.image_sets import Source
+from psyco_numba.pipeline.training_sets import read_pairs, read_planes
 from psyco_numba.runtime.driver import worker_count
 
-_MOST_PIXELS = 200_000_000  # kept in memory; from a larger set, each image gives its middle
-_OUTLIERS = 0.05  # percent at each end, so that hot pixels do not set a scan's range
-_FINE_TUNING = {"steps": 20_000, "rate": 1e-3, "drawings": 0.0, "chroma_steps": 2000, "chroma_rate": 1e-3}
+_FINE_TUNING = {
+    "steps": 20_000,
+    "rate": 1e-3,
+    "drawings": 0.0,
+    "textures": 0.0,
+    "chroma_steps": 2000,
+    "chroma_rate": 1e-3,
+}
 
 
 def train(
@@ -30,6 +35,7 @@ def train(
     recipe: str | None = None,
     seed: int = 0,
     start: str | os.PathLike[str] | Model | None = None,
+    pairs: Source | Iterable[Source] | None = None,
     minutes: float | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     threads: int | None = None,
@@ -43,11 +49,14 @@ def train(
     images
         Folders, files or arrays, of any dtype that `upscale` takes.
     scale
-        2, 3 or 4.
+        2, 3 or 4. `photo` and `photo-fast` also train at 1.
     recipe
         A shipped model, whose settings are the defaults. It is `psyco-32` unless `start` is given.
     start
         A cascade to fine-tune. With no `recipe`, its own settings apply, for a short run at a low rate.
+    pairs
+        For a cascade: real small images of the same views as `images`, matched by file name or by order.
+        It learns from these, and is scored on them, in place of reductions of its own.
     minutes
         A time budget for a cascade's steps, which replaces the recipe's count of them.
     checkpoint
@@ -68,9 +77,9 @@ def train(
     scale, seed = int(scale), int(seed)
     defaults, origin = _defaults(recipe, start, scale)
     family = defaults.pop("family")
-    if family != "cascade" and (start or minutes):
+    if family != "cascade" and (start or minutes or pairs is not None):
         raise InputError(
-            "only cascades (photo, fast, balanced and best) are fine-tuned or take a time budget"
+            "only cascades (photo, fast, balanced and best) are fine-tuned, or take pairs or a time budget"
         )
     if scale == 1 and not defaults.get("restores"):
         raise InputError("only photo and photo-fast are trained at x1")
@@ -82,7 +91,12 @@ def train(
 
     run = Run(seed, worker_count(threads), minutes=minutes, start=origin.arrays if origin else None)
     run.checkpoint, run.report = Path(checkpoint) if checkpoint else None, progress or run.report
-    planes, count = _read_planes(images, bool(chosen.get("restores")), run)
+    restores = bool(chosen.get("restores"))
+    planes, count = (
+        read_planes(images, restores, run)
+        if pairs is None
+        else read_pairs(pairs, images, scale, restores, run)
+    )
     arrays = family_module(family).train(planes, scale, chosen, run)
     record = {
         "settings": chosen,
@@ -90,6 +104,8 @@ def train(
         "images": count,
         "pixels": sum(plane.shape[0] * plane.shape[1] for plane in planes),
     }
+    if pairs is not None:
+        record["pairs"] = True
     if origin:
         record["start"] = origin.digest
     return Model("trained", family, scale, arrays, record | run.findings)
@@ -106,13 +122,12 @@ def _defaults(
         if origin.scale != scale:
             raise InputError(f"model {origin.name} is for x{origin.scale}, not x{scale}")
         defaults = read_recipe("photo" if origin.restores else "balanced", scale)
-        defaults.pop("start", None)
+        defaults = {key: value for key, value in defaults.items() if key not in ("start", "quiet")}
         own = origin.recipe.get("settings", {})
         defaults = _override(defaults, {key: own[key] for key in defaults if key in own})
         shape = {key: _plain(value) for key, value in Design.of(origin.arrays, scale).settings.items()}
-        return defaults | shape | {
-            key: value for key, value in _FINE_TUNING.items() if key in defaults
-        }, origin
+        gentler = {key: value for key, value in _FINE_TUNING.items() if key in defaults}
+        return defaults | gentler | shape, origin
     defaults = read_recipe(recipe or "psyco-32", scale)
     if inherited := defaults.pop("start", None):
         origin = origin or load_model(inherited["model"], inherited["scale"])
@@ -146,35 +161,3 @@ def _override(defaults: Mapping[str, Any], settings: Mapping[str, Any]) -> dict[
     if not all(0 < size <= 1 for size in chosen.get("sizes", ())):
         raise InputError(f"sizes must be above 0 and at most 1, not {chosen['sizes']}")
     return chosen
-
-
-def _read_planes(images: Source | Iterable[Source], colour: bool, run: Run) -> tuple[list[np.ndarray], int]:
-    """Planes in 0..255, or RGB for `colour`, and how many images they came from. Sets `run.eight_bit`."""
-    sources = list_sources(images)
-    planes: list[np.ndarray] = []
-    eight_bit, room = 0, _MOST_PIXELS
-    for index, (name, source) in enumerate(sources):
-        run.report(0, f"reading image {index + 1} of {len(sources)}")
-        pixels, rgb = read_source(name, source)
-        pixels = _middle(pixels, room // (len(sources) - index) // (1 if rgb else pixels.shape[2]))
-        if pixels.dtype == np.uint8:
-            eight_bit += 1
-        else:
-            low, high = np.percentile(pixels, [_OUTLIERS, 100 - _OUTLIERS])
-            pixels = ((pixels - low) * (255 / (high - low or 1))).clip(0, 255)
-            pixels = pixels.astype(np.float32)
-        own = (
-            [pixels if colour else luma(pixels)]
-            if rgb
-            else [band.astype(np.float32) for band in np.moveaxis(pixels, 2, 0)]
-        )
-        planes, room = planes + own, room - len(own) * pixels.shape[0] * pixels.shape[1]
-    run.eight_bit = 2 * eight_bit > len(sources)
-    return planes, len(sources)
-
-
-def _middle(pixels: np.ndarray, count: int) -> np.ndarray:
-    """The central part of about `count` pixels, or all of a smaller image."""
-    sides = np.array(pixels.shape[:2])
-    top, left = (sides * max(1 - math.sqrt(count / sides.prod()), 0) / 2).astype(int)
-    return pixels[top : sides[0] - top, left : sides[1] - left]

@@ -29,6 +29,10 @@ def train(
         str | None, _model("--recipe", "Use this shipped model's settings. Default: psyco-32, or --from's.")
     ] = None,
     start: Annotated[str | None, _model("--from", "Fine-tune this cascade: a name or a file.")] = None,
+    pairs: Annotated[
+        list[Path] | None,
+        Option("--pairs", metavar="FOLDER", help="Cascades: real small images, named as the sharp ones are."),
+    ] = None,
     seed: Annotated[int, _number("The same seed gives the same model.", least=0)] = 0,
     minutes: Annotated[float | None, _number("Cascades: train for this long.", least=0)] = None,
     steps: Annotated[int | None, _number("Cascades: train for this many steps.")] = None,
@@ -96,6 +100,7 @@ def train(
             recipe=recipe,
             seed=seed,
             start=start,
+            pairs=pairs or None,
             minutes=minutes,
             checkpoint=checkpoint,
             threads=threads,
@@ -109,4 +114,7 @@ def train(
         checkpoint.unlink(missing_ok=True)
         after, gain = record["psnr_after"], record["psnr_after"] - record["psnr_before"]
         rival = start or ("its starting point" if "start" in record else "bicubic")
-        print(plain(f"{after:.2f} dB on {record['held_out']} held-out images: {gain:+.2f} dB over {rival}"))
+        basis = "real pairs" if pairs else "images, as this training reduced and degraded them"
+        print(plain(f"{after:.2f} dB, {gain:+.2f} dB over {rival}, on {record['held_out']} held-out {basis}"))
+        if not pairs:
+            note("psyco: real files may differ from those: score and train on your own with --pairs")

@@ -17,7 +17,7 @@ from psyco_numba.runtime.vectors import LANES
 
 MOST_CHANNELS = 4
 _TILE_PIXELS = 66_000  # a smaller tile spends more on its halo, and a larger one misses the cache
-_OWN_NUMBERS, _ALL_NUMBERS = 2_000_000, 36_000_000  # in the canvas of one worker, and of all
+_OWN_NUMBERS, _ALL_NUMBERS = 4_000_000, 36_000_000  # in the canvas of one worker, and of all
 _SMALLEST_SHARE = 1500  # pixels that repay waking another thread
 
 _KEPT, _KEPT_NUMBERS = 16, 4_000_000  # canvases that a thread keeps beside its latest, and their size in all
