@@ -36,11 +36,13 @@ def simulate(call: Callable[..., object]) -> tuple[float, float]:
     """
     spent = {"bands": 0.0, "slowest workers": 0.0}
 
-    def launch(program: np.ndarray, counter: np.ndarray, stop: int, workers: int) -> None:
+    def launch(
+        program: np.ndarray, counter: np.ndarray, failure: np.ndarray, stop: int, workers: int
+    ) -> None:
         began, finishes = time.thread_time(), [0.0] * workers
         for band in range(counter[0], stop):
             counter[0], start = band, time.thread_time()
-            driver._drain(program, counter, band + 1, 0)
+            driver._drain(program, counter, failure, band + 1, 0)
             heapq.heapreplace(finishes, finishes[0] + time.thread_time() - start)
         spent["bands"] += time.thread_time() - began
         spent["slowest workers"] += max(finishes)

@@ -14,8 +14,9 @@ import numpy as np
 from psyco_numba.align.features import to_bytes
 from psyco_numba.align.statistics import TINY, high_pass, local_gain, local_mean, typical
 from psyco_numba.align.warp import BAND_ROWS, clamp, reduction_taps
+from psyco_numba.imaging.resample import cubic_weights
 from psyco_numba.runtime.driver import bind, run_bands
-from psyco_numba.runtime.jit import band_kernel, inline
+from psyco_numba.runtime.jit import band_kernel
 
 # Window sizes (sigmas, in input pixels) of successive steps. Wide ones converge from further away.
 COARSE_WINDOWS = (10.0, 6.0, 4.0, 3.0)
@@ -25,20 +26,6 @@ OUTLIER = 20.0
 SMALLEST_FOR_DIS = 64
 
 
-@inline
-def _cubic(t: float) -> tuple[Any, Any]:
-    """Catmull-Rom weights of four pixels at offset `t` from the second, and their derivatives."""
-    return (
-        (
-            ((2 - t) * t - 1) * t / 2,
-            ((3 * t - 5) * t * t + 2) / 2,
-            ((4 - 3 * t) * t + 1) * t / 2,
-            (t - 1) * t * t / 2,
-        ),
-        (((4 - 3 * t) * t - 1) / 2, (9 * t - 10) * t / 2, ((8 - 9 * t) * t + 1) / 2, (3 * t - 2) * t / 2),
-    )
-
-
 @band_kernel
 def _sample_band(band: int, worker: int, dense: Any, flow: Any, result: Any) -> None:
     scale = len(dense) // len(flow)
@@ -46,8 +33,8 @@ def _sample_band(band: int, worker: int, dense: Any, flow: Any, result: Any) -> 
         for x in range(flow.shape[1]):
             u, v = (x + 0.5 + flow[y, x, 0]) * scale - 0.5, (y + 0.5 + flow[y, x, 1]) * scale - 0.5
             left, top = floor(u), floor(v)
-            across, across_slope = _cubic(u - left)
-            down, down_slope = _cubic(v - top)
+            across, across_slope = cubic_weights(u - left)
+            down, down_slope = cubic_weights(v - top)
             value = slope_x = slope_y = 0.0
             for row in range(4):
                 line, level, slope = dense[clamp(top + row - 1, len(dense) - 1)], 0.0, 0.0

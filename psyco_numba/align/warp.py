@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from psyco_numba.imaging.resample import KERNELS, axis_weights
+from psyco_numba.imaging.resample import KERNELS, axis_weights, bilinear_at
 from psyco_numba.runtime.driver import bind, run_bands
 from psyco_numba.runtime.jit import allocating_band_kernel, inline, routine
 
@@ -72,16 +72,6 @@ def warp_pixel(
     return total / (sum_across * sum_down)
 
 
-@inline
-def _flow_at(flow: np.ndarray, x: float, y: float, axis: int) -> float:
-    x, y = clamp(x, flow.shape[1] - 1), clamp(y, flow.shape[0] - 1)
-    left, top = int(x), int(y)
-    right, bottom = min(left + 1, flow.shape[1] - 1), min(top + 1, flow.shape[0] - 1)
-    upper = flow[top, left, axis] + (x - left) * (flow[top, right, axis] - flow[top, left, axis])
-    lower = flow[bottom, left, axis] + (x - left) * (flow[bottom, right, axis] - flow[bottom, left, axis])
-    return upper + (y - top) * (lower - upper)
-
-
 @allocating_band_kernel
 def _warp_band(
     band: int, worker: int, source: Any, homography: Any, flow: Any, table: Any, result: Any
@@ -91,8 +81,8 @@ def _warp_band(
     for y in range(band * BAND_ROWS, min((band + 1) * BAND_ROWS, len(result))):
         for x in range(result.shape[1]):
             low_x, low_y = (x + 0.5) / scale - 0.5, (y + 0.5) / scale - 0.5
-            moved_x = x + scale * _flow_at(flow, low_x, low_y, 0)
-            moved_y = y + scale * _flow_at(flow, low_x, low_y, 1)
+            moved_x = x + scale * bilinear_at(flow[..., 0], low_x, low_y)[0]
+            moved_y = y + scale * bilinear_at(flow[..., 1], low_x, low_y)[0]
             result[y, x] = warp_pixel(source, homography, moved_x, moved_y, table, weights)
 
 
