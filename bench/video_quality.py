@@ -24,6 +24,7 @@ CODINGS = {
     "MPEG-2, q 10": ("mpeg2video", {"qmin": "10", "qmax": "10", "bf": "2"}),
 }
 _OLD_PHOTO = "44dd465:psyco_numba/models/weights/photo_x2.npz"
+_TO_RGB = np.array([[1.164, 0, 1.596], [1.164, -0.392, -0.813], [1.164, 2.017, 0]], np.float32)  # BT.601
 _STILL_FRAMES, _SETTLING = 20, 4
 
 Planes = list[np.ndarray]
@@ -31,6 +32,7 @@ Planes = list[np.ndarray]
 
 
 class Score(NamedTuple):
+    rgb: float
     luma: float
     chroma: float
     flicker: float
@@ -89,8 +91,10 @@ def upscaled(clip: bytes, model: Any, **options: Any) -> Planes:
 
 def score(result: Planes, truth: Planes) -> Score:
     errors = [ours - true for ours, true in zip(result, truth, strict=True)]
-    luma, chroma = (10 * np.log10(255**2 / np.mean(np.square(each))) for each in (errors[0], errors[1:]))
-    return Score(float(luma), float(chroma), float(np.diff(errors[0][_SETTLING:], axis=0).std()))
+    colours = [errors[0], *(each.repeat(2, axis=1).repeat(2, axis=2) for each in errors[1:])]
+    kinds = np.tensordot(_TO_RGB, colours, 1), errors[0], errors[1:]
+    rgb, luma, chroma = (float(10 * np.log10(255**2 / np.mean(np.square(each)))) for each in kinds)
+    return Score(rgb, luma, chroma, float(np.diff(errors[0][_SETTLING:], axis=0).std()))
 
 
 def _old_photo() -> psyco_numba.Model:
@@ -111,6 +115,7 @@ def _rows(
         lanczos, *ours = map(Score._make, np.mean(scores, axis=0))
         yield (
             coding,
+            " / ".join(f"{each.rgb - lanczos.rgb:+.2f}" for each in ours),
             " / ".join(f"{each.luma - lanczos.luma:+.2f}" for each in ours),
             " / ".join(f"{each.chroma - lanczos.chroma:+.2f}" for each in ours),
             " / ".join(f"{each.flicker / lanczos.flicker:.2f}" for each in ours),
@@ -121,7 +126,7 @@ def main() -> None:
     folders = sorted((images.SHARED / "datasets" / "clips").iterdir())
     clips = {each.name: [images.read(path) for path in sorted(each.glob("*.png"))] for each in folders}
     stills = {name: pictures[:1] * _STILL_FRAMES for name, pictures in clips.items()}
-    old, header = _old_photo(), ["Coding", "Luma, dB", "Chroma, dB", "Flicker"]
+    old, header = _old_photo(), ["Coding", "RGB, dB", "Luma, dB", "Chroma, dB", "Flicker"]
     method = (
         "Each cell is the `photo` of 0.1 / `photo-fast`. PSNR is the gain over Lanczos. Flicker is the RMS "
         "error of luma's change between frames, over that of Lanczos."

@@ -33,7 +33,7 @@ class FrameUpscaler:
         self._joint = old.planes >= 3 and self.restores
         enlarged = replace(old, size=(plan.down.enlarged, plan.across.enlarged))
         planes = range(old.planes)
-        self._modelled = [each for each in planes if self._joint or old.rgb or each not in _CHROMA]
+        self._modelled = [each for each in planes if old.rgb or each not in _CHROMA]
         self._steadiers = {each: Steadier(white) for each in self._modelled if steady and not plan.copies}
         self._interpolators = [Resampler(_lines(old, each), _lines(new, each), white) for each in planes]
         self._to_luma_grid = Resampler(_lines(old, 1), _lines(old, 0), white)
@@ -49,7 +49,11 @@ class FrameUpscaler:
             ]
         if self._untouched and not (damage and damage.harmful):
             return [each(plane, threads) for plane, each in zip(planes, self._interpolators, strict=True)]
-        parts = {index: steadier.split(planes[index], threads) for index, steadier in self._steadiers.items()}
+        noises = [damage.noise if damage else 0] * 3 + [0]  # alpha has none
+        parts = {
+            index: each.split(planes[index], threads, noises[index])
+            for index, each in self._steadiers.items()
+        }
         planes = [parts[index].steady if index in parts else plane for index, plane in enumerate(planes)]
         results = self._together(planes[:3], damage, threads) if self._joint else []
         for index in range(len(results), len(planes)):
@@ -59,7 +63,7 @@ class FrameUpscaler:
             else:
                 results.append(self._interpolators[index](planes[index], threads))
         for index, (_, rest, rows) in parts.items():
-            if rows.any() and not (damage and damage.noise):
+            if rows.any() and not noises[index]:
                 self._interpolators[index].add(rest, rows, results[index], threads)
         return results
 

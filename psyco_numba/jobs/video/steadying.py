@@ -3,6 +3,8 @@
 A frame is split into a steady part, which follows the still areas of the clip slowly, and the rest. Only the
 steady part goes through the model; the rest is interpolated and added back. So nothing is denoised and
 nothing lags. Where a block moves or changes much, its steady part is the frame itself.
+
+Noise that is to be removed sets how much a still block may change, and the rest is then dropped.
 """
 
 from typing import NamedTuple
@@ -18,11 +20,12 @@ from psyco_numba.runtime.vectors import LANES, Pointer, advance, load, multiply_
 _ROWS, _COLUMNS = 8, 16
 _FOLLOW = 0.4  # the share of a change that the steady part takes with each frame
 _LOUDEST_NOISE = 7 / 255  # RMS change, as a share of the range
-_MOTION = 0.1  # the share of a change that a shift must explain; of noise it explains 2 / 128 on average
+_NOISE_MARGIN = 1.8  # the RMS change of a still block, over a sigma that was measured low
+_MOTION = 0.1  # the share of a change that a shift and a fade must explain; of noise they explain 3 / 128
 
 # The lines of a worker's scratch: a row of blocks with a row above and below, the change in each of its rows,
-# five sums down each column, and the share of the change that each column holds back.
-_CHANGES, _SUMS, _HELD, _LINES = _ROWS + 2, 2 * _ROWS + 2, 2 * _ROWS + 7, 2 * _ROWS + 8
+# six sums down each column, and the share of the change that each column holds back.
+_CHANGES, _SUMS, _HELD, _LINES = _ROWS + 2, 2 * _ROWS + 2, 2 * _ROWS + 8, 2 * _ROWS + 9
 
 
 class Parts(NamedTuple):
@@ -41,13 +44,13 @@ class Steadier:
         self._steady: np.ndarray | None = None
         self._scratch = np.empty((0, 0), np.float32)
 
-    def split(self, plane: np.ndarray, threads: int) -> Parts:
+    def split(self, plane: np.ndarray, threads: int, noise: float = 0) -> Parts:
         plane = np.require(plane, requirements=["C", "W"])
         parts = Parts(np.empty_like(plane), np.empty(plane.shape, np.int16), np.empty(len(plane), np.bool_))
         if len(self._scratch) < (workers := worker_count(threads)):
             self._scratch = aligned_zeros(workers, _LINES * (round_up(plane.shape[1], LANES) + LANES))
         before = plane if self._steady is None else self._steady
-        step = bind(_split_band, plane, before, *parts, self._scratch, self._loudest)
+        step = bind(_split_band, plane, before, *parts, self._scratch, _NOISE_MARGIN * noise or self._loudest)
         run_bands(ceil_div(len(plane), _ROWS), step, threads=threads)
         self._steady = parts.steady
         return parts
@@ -55,13 +58,13 @@ class Steadier:
 
 @inline
 def _sum_columns(lines: Pointer, pitch: int, rows: int, width: int) -> None:
-    """The change's square, its products with the gradients down and across, and their squares."""
+    """The change's square, its products with the gradients down and across, their squares, and the change."""
     for x in range(0, width, LANES):
-        energy = down = across = down_norm = across_norm = splat(0.0)
+        energy = down = across = down_norm = across_norm = fade = splat(0.0)
         for y in range(rows):
             row, change = advance(lines, (y + 1) * pitch + x), load(lines, (_CHANGES + y) * pitch + x)
             vertical, horizontal = load(row, pitch) - load(row, -pitch), load(row, 1) - load(row, -1)
-            energy = multiply_add(energy, change, change)
+            energy, fade = multiply_add(energy, change, change), fade + change
             down, down_norm = (
                 multiply_add(down, change, vertical),
                 multiply_add(down_norm, vertical, vertical),
@@ -74,22 +77,24 @@ def _sum_columns(lines: Pointer, pitch: int, rows: int, width: int) -> None:
         store(sums, 2 * pitch, across)
         store(sums, 3 * pitch, down_norm)
         store(sums, 4 * pitch, across_norm)
+        store(sums, 5 * pitch, fade)
 
 
 @routine
-def _is_still(sums: Pointer, pitch: int, start: int, stop: int, most_energy: float) -> bool:
-    """Whether a block's change is small, and not what a shift down or across would give."""
-    energy = down = across = down_norm = across_norm = np.float32(0)
+def _is_still(sums: Pointer, pitch: int, start: int, stop: int, rows: int, loudest: float) -> bool:
+    """Whether a block's change is small, and not what a shift down or across, or a fade, would give."""
+    energy = down = across = down_norm = across_norm = fade = np.float32(0)
     for x in range(start, stop):
         energy += sums[x]
         down += sums[pitch + x]
         across += sums[2 * pitch + x]
         down_norm += sums[3 * pitch + x]
         across_norm += sums[4 * pitch + x]
-    explained = float(down) ** 2 / max(float(down_norm), 1.0) + float(across) ** 2 / max(
-        float(across_norm), 1.0
-    )
-    return bool(energy < (stop - start) * most_energy and explained < _MOTION * energy)
+        fade += sums[5 * pitch + x]
+    count = rows * (stop - start)
+    explained = float(fade) ** 2 / max(count, 1) + float(down) ** 2 / max(float(down_norm), 1.0)
+    explained += float(across) ** 2 / max(float(across_norm), 1.0)
+    return bool(energy < count * loudest * loudest and explained < _MOTION * energy)
 
 
 @band_kernel
@@ -120,7 +125,7 @@ def _split_band(
     held, any_still = advance(lines, _HELD * pitch), False
     for left in range(0, width, _COLUMNS):
         start, stop = max(left, 1), min(left + _COLUMNS, width - 1)
-        still = _is_still(advance(lines, _SUMS * pitch), pitch, start, stop, rows * loudest * loudest)
+        still = _is_still(advance(lines, _SUMS * pitch), pitch, start, stop, rows, loudest)
         any_still |= still
         for x in range(_COLUMNS):
             held[left + x] = 1 - _FOLLOW if still else 0

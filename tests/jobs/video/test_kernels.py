@@ -11,7 +11,7 @@ def steady_part(plane, before, white):
     """The plain twin of the kernel in `Steadier.split`."""
     now = plane.astype(float)
     padded, change, result = np.pad(now, 1, "edge"), now - before, now.copy()
-    gradients = padded[2:, 1:-1] - padded[:-2, 1:-1], padded[1:-1, 2:] - padded[1:-1, :-2]
+    gradients = padded[2:, 1:-1] - padded[:-2, 1:-1], padded[1:-1, 2:] - padded[1:-1, :-2], np.ones_like(now)
     for top in range(0, len(now), 8):
         for left in range(0, now.shape[1], 16):
             block = np.s_[top : top + 8, left : left + 16]

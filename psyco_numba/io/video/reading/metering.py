@@ -14,12 +14,14 @@ from psyco_numba.io.formats.jpeg import segments
 EXPORT = {"export_side_data": "venc_params"}
 """The option that makes a decoder attach its quantisers to frames."""
 
-BLOCKY_SHARE, DEBLOCKED_SHARE = 1.0, 1.0
-"""The step that a model is told, over the quantiser's."""
+BLOCKY_SHARE, CHROMA_SHARE, DEBLOCKED_SHARE = 0.4, 1.5, 0.75
+"""The step that a model is told, over the quantiser's: what scored best on pans over training photographs."""
 
 _DELTA_QP = 16  # the offset of `delta_qp` in FFmpeg's AVVideoBlockParams
 _VP9_INDICES, _VP9_STEPS = (0, 8, 32, 96, 128, 192, 255), (0.5, 1.9, 4.9, 13, 22, 69, 228)
 _BLOCKY_CODECS = ("dvvideo", "mjpeg", "mjpegb", "prores", "dnxhd", "mpeg1video", "mpeg2video", "mpeg4")
+_VP9_SHARE = 0.4  # most of its frames mainly copy a few far finer ones
+_COARSEST_GUESS = 20  # few bits may as well mean a still scene
 _MEMORY = 25  # frames over which the estimate follows a change
 
 
@@ -36,7 +38,7 @@ def quantiser_step(frame: av.VideoFrame) -> float | None:
     if exported.codec_type == VideoEncParamsType.H264:
         return float(2 ** ((indices.mean() - 4) / 6))
     step = np.exp(np.interp(indices.mean(), _VP9_INDICES, np.log(_VP9_STEPS)))
-    return float(step * _depth_gain(frame))
+    return float(step * _VP9_SHARE * _depth_gain(frame))
 
 
 def _block_indices(exported: VideoEncParams) -> np.ndarray:
@@ -51,8 +53,9 @@ def _depth_gain(frame: av.VideoFrame) -> int:
 
 
 def step_from_bits(bits_a_pixel: float, intra_only: bool) -> float:
-    """The step that a typical photograph has at this rate, in 8-bit units."""
-    return min((8.0 if intra_only else 1.5) / max(bits_a_pixel, 1e-3) ** (1.0 if intra_only else 0.6), 30)
+    """A typical photograph's step at this rate, in 8-bit units. Fitted to JPEG, and to HEVC and AV1."""
+    gain, power = (16, 1.8) if intra_only else (2.4, 0.6)
+    return min(gain / max(bits_a_pixel, 1e-3) ** power, _COARSEST_GUESS)
 
 
 class DamageMeter:
@@ -101,5 +104,5 @@ class DamageMeter:
     def damage(self) -> Damage:
         step = math.expm1(self._log_step)
         if self._blocky:
-            return Damage(step=step * BLOCKY_SHARE, chroma_step=step * BLOCKY_SHARE)
+            return Damage(step=step * BLOCKY_SHARE, chroma_step=step * CHROMA_SHARE)
         return Damage(deblocked_step=step * DEBLOCKED_SHARE)
