@@ -9,11 +9,19 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from psyco_numba.errors import InputError
-from psyco_numba.io.formats.table import Format, by_suffix, format_of
+from psyco_numba.io.formats.table import (
+    RAW_ADVICE,
+    RAW_SUFFIXES,
+    Format,
+    UnsupportedPicture,
+    by_suffix,
+    format_of,
+)
 
-# Source code and camera raw files use these as well.
-_AMBIGUOUS_SUFFIXES, _AMBIGUOUS_FORMATS = (".ts", ".mts"), ("tiff", "mp4", "mkv", "mov")
-_OTHER_PICTURES = re.compile(r"\.(?:cur|pcd|pct|pcx|pict|ras|sgi|wbmp|wdp|xbm|xpm)", re.IGNORECASE)
+# Text, sound and camera raw files use these as well, or can start in the same way.
+_AMBIGUOUS_SUFFIXES = (".ts", ".mts", ".hdr", ".dif")
+_AMBIGUOUS_FORMATS = ("tiff", "tga", "ico", "pnm", "pbm", "mp4", "mkv", "mov", "webm", "asf", "rm")
+_OTHER_PICTURES = re.compile(r"\.(?:cur|pcd|pct|pcx|pict|ras|sgi|wbmp|xbm|xpm)", re.IGNORECASE)
 
 
 def walk(folder: Path, *, recursive: bool) -> Iterator[Path | OSError]:
@@ -40,9 +48,20 @@ def likely_format(path: Path) -> Format | None:
     return None if path.suffix and not claimed and found.name in _AMBIGUOUS_FORMATS else found
 
 
-def is_unreadable_picture(path: Path) -> bool:
-    """Whether a file that has no `likely_format` is a picture all the same."""
-    return bool(_OTHER_PICTURES.fullmatch(path.suffix))
+def why_unreadable(path: Path) -> str:
+    """For a file with no `likely_format`: why it cannot be read if it is a picture, and otherwise nothing."""
+    if not os.path.isfile(path):
+        return ""
+    if path.suffix.lower() in RAW_SUFFIXES:
+        return RAW_ADVICE
+    try:
+        format_of(path)
+    except UnsupportedPicture as error:
+        return str(error)
+    except InputError:
+        if _OTHER_PICTURES.fullmatch(path.suffix):
+            return "its format is not supported: export it as TIFF, PNG or JPEG"
+    return ""
 
 
 def find_images(folders: Iterable[str | os.PathLike[str]]) -> list[Path]:

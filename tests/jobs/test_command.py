@@ -39,7 +39,7 @@ def test_the_default_is_photo_at_x2_beside_the_input(psyco_cli, album):
     status, out, _ = psyco_cli("upscale", "in/a.png")
     assert (status, out) == (0, f"{Path('in/a_x2.png')}\n")
     with Image.open("in/a.png") as before, Image.open("in/a_x2.png") as after:
-        np.testing.assert_array_equal(after, psyco_numba.upscale(np.asarray(before), 2, model="photo"))
+        np.testing.assert_array_equal(after, psyco_numba.upscale_image(before, 2, model="photo"))
 
 
 @pytest.mark.parametrize(
@@ -73,7 +73,7 @@ def test_an_output_is_named_for_what_it_holds(run):
         "in/a.png -s 2 --width 90",
         "in/a.png --width 0",
         "in/a.png -f xyz",
-        "in/a.png -o x.jxl",
+        "in/a.png -o x.heic",
         "in/a.png -o x.png -f jpg",
         "in/a.png -q 101",
         "in/a.png --depth 12",
@@ -106,6 +106,17 @@ def test_a_tree_is_mirrored_and_a_bad_file_does_not_stop_it(run):
         assert part in err
     assert run("in/sub", "-o", "flat").status == 0
     assert "nothing to upscale" in run(".", "-o", "none").err
+
+
+def test_a_picture_that_cannot_be_read_is_a_failure_and_other_files_are_not(run):
+    Path("in/cube.hdr").write_text("ENVI\nsamples = 3\n")
+    Path("in/paper.pdf").write_text("%PDF-1.4")
+    assert run("in").status == 0
+    Path("in/shot.NEF").write_bytes(b"MM\0*" + bytes(99))
+    Path("in/layers.xcf").write_bytes(b"gimp xcf v011\0")
+    Image.new("L", (4, 4)).save("in/old.pcx")
+    status, _, err = run("in")
+    assert (status, "2 skipped, 3 failed" in err, "camera raw" in err) == (1, True, True)
 
 
 @pytest.mark.parametrize("format", ["png", "jpg", "tiff", "webp", "avif", "gif", "bmp"])

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from psyco_numba.errors import InputError, UsageError
-from psyco_numba.io.folders import is_unreadable_picture, likely_format, walk
+from psyco_numba.io.folders import likely_format, walk, why_unreadable
 from psyco_numba.io.formats import table as formats
 from psyco_numba.io.metadata.stamps import read_stamp
 from psyco_numba.jobs.options import FileOptions, check_written
@@ -151,8 +151,12 @@ def _sources(
                 reports.append(Report(Path(path.filename), None, "failed", str(path.strerror)))
             elif inner and _key(path).is_relative_to(inner):
                 continue
-            elif likely_format(path) is None and not is_unreadable_picture(path):
-                reports.append(Report(path, None, "ignored", "it is not an image or a video"))
+            elif likely_format(path) is None:
+                if reason := why_unreadable(path):
+                    count += 1
+                    reports.append(Report(path, None, "failed", reason))
+                else:
+                    reports.append(Report(path, None, "ignored", "it is not an image or a video"))
             elif _is_output(path):
                 reports.append(Report(path, None, "ignored", _OWN_OUTPUT))
             else:

@@ -13,8 +13,9 @@ from psyco_numba.io.document import Document, Encoding, Page, decoding
 from psyco_numba.io.fitting import fit_input, fit_result
 from psyco_numba.io.formats.codecs import write_document
 from psyco_numba.io.formats.table import Format
-from psyco_numba.io.metadata import exif
-from psyco_numba.io.metadata.record import INCH, Resolution
+from psyco_numba.io.limits import check_memory
+from psyco_numba.io.metadata import exif, xmp
+from psyco_numba.io.metadata.record import INCH, Metadata, Resolution
 from psyco_numba.io.samples import storable
 from psyco_numba.jobs.options import FileOptions
 from psyco_numba.jobs.still.pages import is_ome
@@ -50,6 +51,14 @@ class Still:
             return _COPIES * sum(page.nbytes for page in self.pages)
         return max(_STREAMING_BYTES if page.huge else _COPIES * page.nbytes for page in self.pages)
 
+    @property
+    def least_memory(self) -> int:
+        """The bytes that it cannot be made without: a page, as decoded and as enlarged."""
+        pages = zip(self.source.pages, self.pages, strict=True)
+        return max(
+            0 if self.streams(index) else old.nbytes + new.nbytes for index, (old, new) in enumerate(pages)
+        )
+
     def streams(self, index: int) -> bool:
         """Whether a page is computed and written a strip at a time."""
         return self.format.name == "tiff" and self.pages[index].huge
@@ -83,6 +92,7 @@ def decide_still(
     still = Still(source, plans, pages, format, options, (), all(refusals))
     result = still.fitted(pages)
     _check_size(result, format, options)
+    check_memory(still.least_memory, "upscaling it")
     for index, each in enumerate(plans):
         if still.streams(index):
             each.require_local("a TIFF so large that it is streamed")
@@ -128,8 +138,16 @@ def resized(page: Page, size: tuple[int, int], options: Options) -> Page:
         resolution, record = Resolution(dpi, dpi, INCH), metadata.exif
         if record.number(exif.X_RESOLUTION):
             record = record.updated(None, resolution.as_tags())
-        metadata = replace(metadata, resolution=resolution, exif=record)
+        metadata = replace(
+            metadata, resolution=resolution, exif=record, xmp=xmp.printed_at(metadata.xmp, dpi)
+        )
     return replace(page, shape=(*size, page.shape[2]), strips=_not_computed, metadata=metadata)
+
+
+def resized_as_stored(page: Page, size: tuple[int, int], options: Options) -> Metadata:
+    """The metadata of a page at `size` that has not been turned upright, and so keeps its orientation."""
+    metadata, orientation = resized(page, size, options).metadata, page.metadata.orientation
+    return replace(metadata, xmp=xmp.oriented(metadata.xmp, orientation)).oriented(orientation)
 
 
 def _not_computed() -> NoReturn:

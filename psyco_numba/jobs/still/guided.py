@@ -62,7 +62,8 @@ def enlarge_guided(
             )
         if options.confidence:
             grey = np.rint(255 * result.confidence).astype(np.uint8)
-            write_image(options.confidence, grey, overwrite=options.overwrite)
+            originals = [*filter(None, [source]), *references]
+            write_image(options.confidence, grey, overwrite=options.overwrite, originals=originals)
         return result.image
 
     tell(progress, 0)

@@ -14,7 +14,7 @@ from psyco_numba.io.metadata import exif
 from psyco_numba.io.metadata.record import INCH, Resolution
 from psyco_numba.io.quantisers import pillow_damage
 from psyco_numba.jobs.records import Progress
-from psyco_numba.jobs.still.deciding import plan_page, resized, with_nodata
+from psyco_numba.jobs.still.deciding import plan_page, resized_as_stored, with_nodata
 from psyco_numba.jobs.still.pages import enlarge_region, found_damage
 from psyco_numba.models.catalogue import NEAREST
 from psyco_numba.pipeline.options import Options
@@ -59,7 +59,8 @@ def upscale_image(
     settings = Options(scale=scale, **options)
     if not isinstance(image, Image.Image):
         raise InputError(
-            f"expected a Pillow image, got {type(image).__name__}; arrays go to upscale, and files to upscale_file"
+            f"expected a Pillow image, got {type(image).__name__}; "
+            "arrays go to upscale, and files to upscale_file"
         )
     if settings.channels not in ("auto", "bands"):
         raise InputError(
@@ -119,11 +120,11 @@ def _resized_info(image: Image.Image, page: Page, size: tuple[int, int], options
         before = metadata_of(image)
         if "dpi" in info:
             before = replace(before, resolution=Resolution.of(*map(float, info["dpi"]), INCH))  # type: ignore[call-arg]
-        after = resized(replace(page, metadata=before), size, options).metadata.oriented(before.orientation)
+        after = resized_as_stored(replace(page, metadata=before), size, options)
     if after.resolution and (options.print_size or "dpi" in info):
         info["dpi"] = after.resolution[:2]
     if before.exif:
         info["exif"] = exif.PREFIX + after.exif.record()
-    if before.xmp and before.orientation == 1:  # the edit would call it upright
+    if before.xmp:
         info["xmp"] = after.xmp
     return info

@@ -10,7 +10,6 @@ import numpy as np
 from psyco_numba.errors import InputError
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Document, Page
-from psyco_numba.io.formats.codecs import read_document
 from psyco_numba.io.formats.table import Format
 from psyco_numba.jobs.options import FileOptions
 from psyco_numba.jobs.records import PathLike
@@ -27,7 +26,7 @@ def open_preview(source: PathLike | BinaryIO | bytes, options: FileOptions) -> "
         opened = open_source(place, stack)
         if opened.format.video:
             raise InputError("it is a video, not an image")
-        document = sidecars.described(read_document(opened.file, options.max_pixels), opened.path)
+        document = sidecars.read_with_sidecars(opened, options)
         first, *others = document.pages
         document = replace(document, pages=[pages.holding(first, first.pixels()), *others])
     return Preview(document, opened.format, options, {})

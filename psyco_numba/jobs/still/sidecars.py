@@ -7,10 +7,20 @@ from pathlib import Path
 
 from psyco_numba.errors import InputError
 from psyco_numba.io.document import Document, Page
+from psyco_numba.io.formats.codecs import read_document
 from psyco_numba.io.metadata import geo
 from psyco_numba.io.samples import storable
 from psyco_numba.io.sidecars import finding
 from psyco_numba.io.sidecars.placing import Regridding, regridded_rpc_file, regridded_world_file
+from psyco_numba.jobs.options import FileOptions
+from psyco_numba.jobs.sources import Source
+from psyco_numba.models.catalogue import NEAREST
+
+
+def read_with_sidecars(source: Source, options: FileOptions) -> Document:
+    """The source's pages. The numbers of a paletted map may be classes, so they are kept as numbers."""
+    keep_palettes = options.model == NEAREST or bool(source.path and finding.sidecars_of(source.path))
+    return described(read_document(source.file, options.max_pixels, keep_palettes=keep_palettes), source.path)
 
 
 def described(document: Document, source: Path | None) -> Document:

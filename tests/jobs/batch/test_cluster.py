@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 
+import dask
 import dask.array as da
 import numpy as np
 import pytest
@@ -12,6 +13,8 @@ from distributed import Client, LocalCluster, WorkerPlugin
 import psyco_numba
 import psyco_numba.dask
 from psyco_numba import InputError
+
+LOOPBACK = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
 
 
 def ragged(rng, length):
@@ -62,9 +65,8 @@ def test_bad_requests_are_refused_before_computing(shape, options, cause):
 
 @pytest.fixture(scope="module")
 def client():
-    settings = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **settings) as cluster,
+        LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
@@ -105,6 +107,35 @@ def test_a_batch_survives_a_killed_worker(client, kill_a_worker, album, psyco_cl
     psyco_cli(*command, "here")
     for name in ("a.png", "b.JPG", "sub/c.png"):
         assert Path("there", name).read_bytes() == Path("here", name).read_bytes()
+
+
+def test_a_file_that_kills_its_workers_fails_alone(album):
+    class Poison(WorkerPlugin):
+        name = "poison"
+
+        def setup(self, worker):
+            from psyco_numba.jobs import tasks
+
+            def run(task, *_):
+                if task.source.name == "a.png":
+                    os.kill(os.getpid(), 9)
+                return psyco_numba.Report(task.source, task.destination, "written")
+
+            tasks.run = run
+
+    # With no queue on the scheduler every file waits on the one worker, and one death condemns them all.
+    config = {"distributed.scheduler.allowed-failures": 0, "distributed.scheduler.worker-saturation": "inf"}
+    with (
+        dask.config.set(config),
+        LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
+        Client(cluster, set_as_default=False) as client,
+    ):
+        client.register_plugin(Poison())
+        reports = psyco_numba.upscale_files(
+            "in", "out", model="bicubic", recursive=True, scheduler=client.scheduler.address
+        )
+    statuses = {report.source.name: report.status for report in reports}
+    assert statuses == {"a.png": "failed", "b.JPG": "written", "c.png": "written"}
 
 
 def test_an_address_of_no_known_kind_is_one_line(album, psyco_cli):

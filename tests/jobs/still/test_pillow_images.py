@@ -8,8 +8,7 @@ from PIL import Image, ImageOps
 from PIL.ExifTags import IFD, Base
 
 import psyco_numba
-from psyco_numba import InputError
-from psyco_numba.jobs.still.pillow_images import upscale_image
+from psyco_numba import InputError, upscale_image
 
 
 @pytest.fixture
@@ -22,7 +21,10 @@ def reopened(image, format, **options):
     return Image.open(file), file.getvalue()
 
 
-@pytest.mark.parametrize("mode", "L LA La RGB RGBA RGBa RGBX CMYK YCbCr HSV I F".split())
+@pytest.mark.parametrize(
+    "mode",
+    ["L", "LA", "La", "I", "F", "RGB", "RGBA", "RGBa", "RGBX", "CMYK", "YCbCr", "HSV"],
+)
 def test_a_mode_is_kept_and_the_picture_with_it(image, mode):
     source = image.convert({"La": "LA", "RGBa": "RGBA"}.get(mode, "RGB")).convert(mode)
     result = upscale_image(source, 2, model="bicubic")

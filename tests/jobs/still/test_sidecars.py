@@ -56,7 +56,8 @@ def doubles(name, values):
 def esri(sources, coefficients=""):
     return (
         '<PAMDataset><Metadata domain="xml:ESRI" format="xml"><GeodataXform xsi:type="typens:PolynomialXform" '
-        'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xmlns:typens="http://www.esri.com/schemas/ArcGIS/10.3">'
+        'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" '
+        'xmlns:typens="http://www.esri.com/schemas/ArcGIS/10.3">'
         f"{coefficients}{doubles('SourceGCPs', sources)}{doubles('TargetGCPs', [7, 8])}"
         "</GeodataXform></Metadata></PAMDataset>"
     )
@@ -113,8 +114,9 @@ RPCS = {
     "\tlineScale = 3;\n\tsampScale = 4.5;\nEND_GROUP = IMAGE\n",
     "a_rpc.txt": "LINE_OFF: +000002.00 pixels\r\nSAMP_OFF: +000005.00 pixels\r\nLAT_OFF: 40.5 degrees\r\n"
     "LINE_SCALE: 3 pixels\r\nSAMP_SCALE: 4.5 pixels\r\n",
-    "a.png.aux.xml": '<PAMDataset><Metadata domain="RPC"><MDI key="LINE_OFF">2</MDI><MDI key="SAMP_OFF">5</MDI>'
-    '<MDI key="LAT_OFF">40.5</MDI><MDI key="LINE_SCALE">3</MDI><MDI key="SAMP_SCALE">4.5</MDI></Metadata></PAMDataset>',
+    "a.png.aux.xml": '<PAMDataset><Metadata domain="RPC"><MDI key="LINE_OFF">2</MDI>'
+    '<MDI key="SAMP_OFF">5</MDI><MDI key="LAT_OFF">40.5</MDI>'
+    '<MDI key="LINE_SCALE">3</MDI><MDI key="SAMP_SCALE">4.5</MDI></Metadata></PAMDataset>',
 }
 
 
@@ -223,3 +225,14 @@ def test_values_that_the_aux_xml_gives_a_meaning_are_not_blended(item):
     enlarge(model="bicubic")
     with Image.open("b.png") as image:
         assert sorted(image.getcolors()) == [(9, 255), (477, 0)]
+
+
+def test_a_paletted_map_keeps_its_classes():
+    classes = Image.fromarray(np.arange(54, dtype=np.uint8).reshape(6, 9) % 4)
+    classes.putpalette([0, 0, 255, 0, 200, 0, 255, 0, 0, 9, 9, 9])
+    classes.save("a.png")
+    Path("a.pgw").write_text(WORLD)
+    assert "classes" in enlarge(model="photo").notes[0]
+    with Image.open("b.png") as result:
+        assert (result.mode, result.getpalette()[:12]) == ("P", classes.getpalette())
+        np.testing.assert_array_equal(result, np.kron(classes, np.ones((3, 3))))

@@ -14,7 +14,7 @@ from PIL import Image, ImageSequence
 import psyco_numba
 from psyco_numba.cli import main
 from psyco_numba.errors import LimitError
-from psyco_numba.io import document
+from psyco_numba.io import document, limits
 from psyco_numba.io.formats.tiff import writer as tiff_writer
 from psyco_numba.jobs.options import FileOptions
 from psyco_numba.jobs.still import enlarging
@@ -158,6 +158,36 @@ def test_a_batch_passes_through_what_is_large_enough(run, photo):
     np.testing.assert_array_equal(pixels_of("png/large.png"), pixels_of(large))
     status, _, err = run("in/large.jpg", "--fit", "50x50")
     assert (status, "not an enlargement" in err) == (1, True)
+
+
+@pytest.mark.parametrize(("mode", "progressive"), [("RGB", False), ("RGB", True), ("CMYK", False)])
+def test_a_large_jpeg_is_stripped_or_tagged_without_loss(run, photo, mode, progressive):
+    exif = Image.Exif()
+    exif.update({0x0112: 6, 0x013B: "secret", 0x011A: 72, 0x011B: 72})
+    picture = Image.fromarray(photo[:100, :120]).convert(mode)
+    picture.save("in/large.jpg", exif=exif, comment="secret", progressive=progressive)
+    for output, strip in (("tagged", []), ("stripped", ["--strip"])):
+        assert run("in", "--print", "1x2in", "--dpi", "50", "-o", output, *strip).status == 0
+        with Image.open(path := Path(output, "large.jpg")) as result:
+            np.testing.assert_array_equal(result, pixels_of("in/large.jpg"))
+            assert (result.info["dpi"], result.getexif()[0x0112]) == ((100, 100), 6)
+        assert path.read_bytes().count(b"secret") == (0 if strip else 2)
+
+
+def test_a_format_that_is_not_written_becomes_one_that_loses_nothing(run, photo):
+    Image.fromarray(photo[:32, :32]).save("icon.ico", sizes=[(32, 32)])
+    status, out, err = run("icon.ico")
+    assert (status, out, "ICO is read but not written: the result is PNG" in err) == (
+        0,
+        "icon_x2.png\n",
+        True,
+    )
+
+
+def test_a_result_that_cannot_fit_in_memory_is_refused_at_once(photo, monkeypatch):
+    monkeypatch.setattr(limits, "memory_limit", lambda: 2**30)
+    with pytest.raises(LimitError, match="upscaling it would take"):
+        psyco_numba.upscale_file(encoded(photo, "PNG"), scale=100, progress=pytest.fail)
 
 
 def test_a_damaged_file_is_not_passed_through(run, photo):
