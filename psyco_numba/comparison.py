@@ -1,7 +1,8 @@
 """Labelled close-ups of what several models make of one image."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 
 import cv2
 import numpy as np
@@ -9,12 +10,15 @@ from numpy.typing import ArrayLike
 from PIL import Image, ImageDraw, ImageFont
 
 from psyco_numba.errors import InputError
+from psyco_numba.imaging.damage import Damage
+from psyco_numba.imaging.resample import KERNELS, enlarge
 from psyco_numba.pipeline import plan
 from psyco_numba.pipeline.checks import Layout, check_count, check_image, resolve_channels
 from psyco_numba.pipeline.holes import opaque_value
 from psyco_numba.pipeline.planning import ModelChoice, apr_for_each, common_scale
 
-MODELS = ("bicubic", "photo", "best")
+LANCZOS = "lanczos"
+MODELS, CLEANING_MODELS = (LANCZOS, "photo", "best"), ("photo", "photo-fast")
 MOST_PANEL_SIDE = 2048
 
 _PANEL_SIDE = 384
@@ -28,39 +32,61 @@ def compare(
     image: ArrayLike,
     scale: int | None = None,
     *,
-    models: Sequence[ModelChoice] = MODELS,
+    models: Sequence[ModelChoice] | None = None,
     centre: tuple[int, int] | None = None,
     side: int = 64,
     channels: str = "auto",
     nodata: float | None = None,
+    damage: Damage | None = None,
     apr: bool = False,
     threads: int | None = None,
 ) -> np.ndarray:
     """Return a uint8 RGB picture of a square of `image`, beside that square as each model upscales it.
 
+    `models` may include "lanczos". By default they are it, photo and best, or at scale 1 the two that clean.
     The square is `side` input pixels wide, round `centre` = `(x, y)` or else where there is most detail.
     Panels are magnified by repeating pixels. Other dtypes than uint8 are stretched to the square's range,
     and of several bands the first is shown. `image` and the other options are those of `upscale`.
     """
     pixels = check_image(image)
     layout = resolve_channels(channels, pixels)
-    scale = common_scale(models, scale)
+    models = (CLEANING_MODELS if scale == 1 else MODELS) if models is None else models
+    ours = [model for model in models if model != LANCZOS]
+    scale = common_scale(ours, scale)
     check_count("the side", side)
-    plans = [plan(pixels.shape, scale, model=model) for model in models]
+    options = {"channels": channels, "nodata": nodata, "threads": threads}
+    plans = {
+        model: plan(pixels.shape, scale, model=model, apr=affine, **options)
+        for model, affine in zip(ours, apr_for_each(ours, apr), strict=True)
+    }
     window = _window(pixels, centre, side)
     if max(span.stop - span.start for span in window) * scale > MOST_PANEL_SIDE:
         raise InputError(
             f"a close-up would be over {MOST_PANEL_SIDE} pixels wide: use a smaller side or scale"
         )
     rows, cols = (slice(span.start * scale, span.stop * scale) for span in window)
-    panels = [("input", pixels[window].repeat(scale, 0).repeat(scale, 1))]
-    for each, affine in zip(plans, apr_for_each(models, apr), strict=True):
-        result = each.upscale_region(
-            pixels, rows, cols, channels=channels, nodata=nodata, apr=affine, threads=threads
-        )
-        panels.append((each.models[0].name + " + APR" * affine, result))
-    limits = _limits(pixels[window], layout, nodata)
-    return contact_sheet([(label, _displayed(panel, layout, limits, nodata)) for label, panel in panels])
+    show = partial(_displayed, layout=layout, limits=_limits(pixels[window], layout, nodata), nodata=nodata)
+    panels = [("input", show(pixels[window]).repeat(scale, 0).repeat(scale, 1))]
+    for model in models:
+        if chosen := plans.get(model):
+            label = (chosen.models[0].name if chosen.models else str(model)) + " + APR" * chosen.options.apr
+            panels.append((label, show(chosen.upscale_region(pixels, rows, cols, damage=damage))))
+        else:
+            panels.append(("Lanczos", _lanczos(pixels, window, scale, show)))
+    return contact_sheet(panels)
+
+
+def _lanczos(
+    pixels: np.ndarray, window: tuple[slice, ...], scale: int, show: Callable[[np.ndarray], np.ndarray]
+) -> np.ndarray:
+    """The `window` of the image as it is shown, enlarged as a picture viewer would."""
+    reach = math.ceil(KERNELS[LANCZOS][0])
+    wider = tuple(slice(max(span.start - reach, 0), span.stop + reach) for span in window)
+    inside = tuple(
+        slice((span.start - around.start) * scale, (span.stop - around.start) * scale)
+        for span, around in zip(window, wider, strict=True)
+    )
+    return np.rint(enlarge(show(pixels[wider]), scale, LANCZOS, 1)[inside].clip(0, 255)).astype(np.uint8)
 
 
 def contact_sheet(panels: Sequence[tuple[str, np.ndarray]]) -> np.ndarray:

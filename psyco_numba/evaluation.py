@@ -1,8 +1,8 @@
-"""Scoring a model: reduce sharp images, enlarge them again, and compare."""
+"""Scoring a model against sharp images, from their reductions or from real small images of the same views."""
 
 import time
-from collections.abc import Callable, Iterable
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from statistics import fmean
 from typing import NamedTuple
 
@@ -14,6 +14,7 @@ from psyco_numba.imaging.resample import crop_to_multiple, reduce
 from psyco_numba.models import catalogue
 from psyco_numba.pipeline import upscale
 from psyco_numba.pipeline.image_sets import Source, list_sources, read_source
+from psyco_numba.pipeline.pairs import Pair, match_pairs, read_pair
 from psyco_numba.pipeline.planning import ModelChoice, common_scale
 from psyco_numba.runtime.integers import ceil_div
 
@@ -42,12 +43,16 @@ class Scores(NamedTuple):
     ifc: float
     seconds: float
     images: tuple[Score, ...]
+    scale: int
+    measured_on: str
+    """What they were measured on, since a model's rank depends on how its input was made."""
 
 
 def evaluate(
     images: Source | Iterable[Source],
     scale: int | None = None,
     *,
+    pairs: Source | Iterable[Source] | None = None,
     model: ModelChoice = catalogue.DEFAULT,
     protocol: str = "paper",
     apr: bool = False,
@@ -65,39 +70,88 @@ def evaluate(
     images
         Folders, files or arrays.
     scale
-        A whole number from 2 up. None means the model's own scale if it has just one, else 2.
+        A whole number. None means that of the first pair, or the model's own if it has just one, or 2.
+    pairs
+        Real small images, to upscale in place of the reductions. Files match `images` by name, and are
+        upscaled with the damage that they show. Arrays match by order. With them the scale may be 1.
     protocol
         "paper" keeps the reduced image in floating point, as the PSyCo paper's Table 1 does. "rounded"
         rounds it to the image's dtype, as a file would, which scores up to 0.1 dB lower.
     progress
         Called before each image with the share that is done and the image's name.
 
-    Raises `InputError` if there are no images, or if one is unreadable, too small or has missing samples.
+    Raises `InputError` if there are no images, or if one is unreadable, too small, has missing samples
+    or does not fit its partner.
     """
     if protocol not in PROTOCOLS:
         raise InputError(f"the protocol is {protocol!r}: expected {' or '.join(PROTOCOLS)}")
-    scale = common_scale([model], scale)
-    sources, scores, warm = list_sources(images), [], set()
-    for index, (name, source) in enumerate(sources):
+    if pairs is None:
+        scale = common_scale([model], scale)
+        count, cases = _reductions(images, scale, protocol == "rounded", threads)
+        origin = f"reduced x{scale} by MATLAB's bicubic, with no noise or compression"
+    else:
+        matches = match_pairs(pairs, images)
+        scale = common_scale([], read_pair(*matches[0]).scale if scale is None else scale)
+        count, cases = len(matches), (read_pair(*match, scale) for match in matches)
+        origin = f"paired with real small ones, at x{scale}"
+    scores, warm = [], set()
+    for index, case in enumerate(cases):
         if progress:
-            progress(index / len(sources), name)
-        truth, peak = _read_truth(name, source, scale)
-        low = reduced(truth, scale, rounded=protocol == "rounded", threads=threads)
-        if low.dtype not in warm:  # so that no time includes the loading of kernels
-            warm.add(low.dtype)
-            corner = low[:_WARM_UP_SIDE, :_WARM_UP_SIDE]
-            upscale(corner, scale, model=model, channels="bands", apr=apr, threads=threads)
+            progress(index / count, case.name)
+        _check_size(case.name, case.sharp, scale)
+        channels = "rgb" if case.rgb else "bands"
+        run = partial(upscale, scale=scale, model=model, channels=channels, apr=apr, threads=threads)
+        if (kind := (case.small.dtype, case.small.shape[2], case.rgb)) not in warm:
+            warm.add(kind)  # so that no time includes the loading of kernels
+            run(case.small[:_WARM_UP_SIDE, :_WARM_UP_SIDE], damage=case.damage)
         start = time.perf_counter()
-        result = upscale(low, scale, model=model, channels="bands", apr=apr, threads=threads)
+        result = run(case.small, damage=case.damage)
         seconds = time.perf_counter() - start
-        truth, result = (without_border(each, scale) for each in (truth, quantise(result, truth.dtype)))
-        by_band = [
-            (psnr(*pair, peak), ssim(*pair, peak), ifc(*pair, peak, threads))
-            for pair in zip(np.moveaxis(truth, 2, 0), np.moveaxis(result, 2, 0), strict=True)
-        ]
-        scores.append(Score._make([name, *map(fmean, zip(*by_band, strict=True)), seconds]))
+        scores.append(Score._make([case.name, *_measures(case, result, threads), seconds]))
     _, *columns = zip(*scores, strict=True)
-    return Scores._make([*map(fmean, columns), tuple(scores)])
+    return Scores._make(
+        [*map(fmean, columns), tuple(scores), scale, f"{count} sharp image{'s' * (count > 1)} {origin}"]
+    )
+
+
+def _reductions(
+    images: Source | Iterable[Source], scale: int, rounded: bool, threads: int | None
+) -> tuple[int, Iterator[Pair]]:
+    """How many images there are, and the planes to score in each, paired with their reduction."""
+    if scale == 1:
+        raise InputError("an image reduced by 1 is the image itself: give a scale above 1, or real pairs")
+
+    def pair(name: str, pixels: np.ndarray, rgb: bool) -> Pair:
+        _check_size(name, pixels, scale)
+        truth = crop_to_multiple(_planes(pixels, rgb), scale)
+        return Pair(name, reduced(truth, scale, rounded=rounded, threads=threads), truth, scale, False, None)
+
+    sources = list_sources(images)
+    return len(sources), (pair(name, *read_source(name, source)) for name, source in sources)
+
+
+def _check_size(name: str, sharp: np.ndarray, scale: int) -> None:
+    least = (ceil_div(SSIM_WINDOW, scale) + 2) * scale
+    if min(sharp.shape[:2]) < least:
+        raise InputError(f"{name} is too small to score at x{scale}: each side needs {least} pixels")
+
+
+def _planes(pixels: np.ndarray, rgb: bool) -> np.ndarray:
+    return studio_luma(pixels)[..., None] if rgb else pixels
+
+
+def _measures(case: Pair, result: np.ndarray, threads: int | None) -> Iterable[float]:
+    """PSNR, SSIM and IFC, each averaged over the planes."""
+    truth, result = (_planes(each, case.rgb) for each in (case.sharp, quantise(result, case.sharp.dtype)))
+    if truth.dtype.kind == "f":
+        peak = float(truth.max()) - float(truth.min()) or 1.0
+    else:
+        peak = float(2 ** (8 * truth.itemsize) - 1)
+    bands = zip(
+        *(np.moveaxis(without_border(each, case.scale), 2, 0) for each in (truth, result)), strict=True
+    )
+    by_band = [(psnr(*band, peak), ssim(*band, peak), ifc(*band, peak, threads)) for band in bands]
+    return map(fmean, zip(*by_band, strict=True))
 
 
 def studio_luma(rgb: np.ndarray) -> np.ndarray:
@@ -125,17 +179,3 @@ def quantise(values: np.ndarray, dtype: np.dtype) -> np.ndarray:
 def without_border(pixels: np.ndarray, scale: int) -> np.ndarray:
     """The part of an image that is scored."""
     return pixels[scale:-scale, scale:-scale]
-
-
-def _read_truth(name: str, source: Path | np.ndarray, scale: int) -> tuple[np.ndarray, float]:
-    """The `(H, W, C)` planes to score, cropped to a multiple of `scale`, and their peak."""
-    pixels, rgb = read_source(name, source)
-    planes = studio_luma(pixels)[..., None] if rgb else pixels
-    least = (ceil_div(SSIM_WINDOW, scale) + 2) * scale
-    if min(planes.shape[:2]) < least:
-        raise InputError(f"{name} is too small to score at x{scale}: each side needs {least} pixels")
-    if planes.dtype.kind == "f":
-        peak = float(planes.max()) - float(planes.min()) or 1.0
-    else:
-        peak = float(2 ** (8 * planes.itemsize) - 1)
-    return crop_to_multiple(planes, scale), peak

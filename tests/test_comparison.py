@@ -21,6 +21,33 @@ def test_panels_show_the_input_and_each_models_own_pixels(photo):
     assert sheet[GAP : GAP + LABEL, -PANEL - GAP :].min() < 100  # its label
 
 
+@pytest.mark.parametrize("centre", [(100, 60), (32, 224)])
+def test_the_lanczos_panel_is_pillows(photo, centre):
+    sheet = psyco.compare(photo, 2, models=["lanczos"], centre=centre)
+    (x, y), large = centre, Image.fromarray(photo[..., 1]).convert("F").resize((512, 512), Image.LANCZOS)
+    expected = np.asarray(large)[2 * y - 64 : 2 * y + 64, 2 * x - 64 : 2 * x + 64].clip(0, 255)
+    # Pillow drops the taps beyond the image, where we mirror it.
+    assert abs(panel(sheet, 1)[::3, ::3, 1] - expected)[:-6, 6:].max() < 0.51
+
+
+@pytest.mark.parametrize("options", [("-s", 1), ("-s", 2, "--denoise", 9, "--sharpen", 0.5)])
+def test_the_command_shows_what_upscale_writes(psyco_cli, photo, tmp_path, options):
+    source, sheet, result = (tmp_path / name for name in ("poor.jpg", "sheet.png", "result.png"))
+    Image.fromarray(photo[40:104, 80:144]).save(source, quality=30)
+    source.chmod(0o600)
+    assert "found JPEG" in psyco_cli("compare", source, "-o", sheet, "-m", "photo", *options).err
+    psyco_cli("upscale", source, "-o", result, *options)
+    zoom = 6 // options[1]
+    with Image.open(sheet) as shown, Image.open(result) as written:
+        np.testing.assert_array_equal(panel(np.asarray(shown), 1)[::zoom, ::zoom], written)
+    assert sheet.stat().st_mode == source.stat().st_mode
+
+
+@pytest.mark.parametrize(("scale", "models"), [(1, None), (3, ["nearest", "lanczos"])])
+def test_scale_1_and_models_without_weights(photo, scale, models):
+    assert psyco.compare(photo, scale, models=models).shape[1] == GAP + 3 * (PANEL + GAP)
+
+
 def test_the_close_up_finds_the_detail(photo):
     image = np.zeros((300, 400), np.uint8)
     image[200:264, 30:94] = np.maximum(photo[100:164, 100:164, 0], 1)
@@ -58,6 +85,7 @@ def test_the_command_writes_the_picture_and_replaces_nothing_unasked(psyco_cli, 
     arguments = "compare", root / "data/astronaut.png", "-o", output, "--at", 100, 60
     assert psyco_cli(*arguments)[:2] == (0, f"{output}\n")
     with Image.open(output) as sheet:
-        np.testing.assert_array_equal(sheet, psyco.compare(photo, centre=(100, 60)))
+        expected = psyco.compare(photo, centre=(100, 60), damage=psyco.measure_damage(photo))
+        np.testing.assert_array_equal(sheet, expected)
     assert "--overwrite" in psyco_cli(*arguments).err
     assert "is an input" in psyco_cli("compare", output, "-o", output, "--overwrite").err

@@ -98,3 +98,27 @@ def test_a_perfect_score_and_an_odd_name_stay_valid_text(psyco_cli, tmp_path):
     assert "\x1b" not in psyco_cli("evaluate", tmp_path).out
     report = json.loads(psyco_cli("evaluate", tmp_path, "--json").out)
     assert report["models"][0]["mean"]["psnr"] is None
+
+
+def test_a_real_pair_scores_what_upscale_writes(psyco_cli, photo, tmp_path):
+    for folder in ("sharp", "small"):
+        (tmp_path / folder).mkdir()
+    for name, pixels in (("face", photo[32:128, 80:176]), ("suit", photo[160:, :96])):
+        Image.fromarray(pixels).save(tmp_path / f"sharp/{name}.png")
+        Image.fromarray(pixels).reduce(2).save(tmp_path / f"small/{name}.jpg", quality=40)
+    arguments = "evaluate", tmp_path / "sharp", "--pairs", tmp_path / "small"
+    report = json.loads(psyco_cli(*arguments, "--json").out)
+    psyco_cli("upscale", tmp_path / "small/suit.jpg", "-o", tmp_path / "result.png")
+    with Image.open(tmp_path / "result.png") as result:
+        error = studio_luma(np.asarray(result)).astype(float) - studio_luma(photo[160:, :96])
+    expected = 10 * np.log10(255**2 / np.mean(error[2:-2, 2:-2] ** 2))
+    assert report["models"][0]["images"][1]["psnr"] == pytest.approx(expected)
+    assert (report["scale"], report["protocol"]) == (2, "pairs")
+    assert psyco_cli(*arguments).out.startswith("Measured on 2 sharp images paired with real small ones")
+    assert "reduced x2" in psyco_cli(*arguments[:2]).out
+
+
+def test_at_scale_1_nearest_scores_the_input_itself(photo):
+    grey = photo[..., 1] // 2
+    scores = psyco.evaluate(grey, pairs=grey + 5, model="nearest")
+    assert (scores.scale, scores.psnr) == (1, pytest.approx(20 * np.log10(255 / 5)))

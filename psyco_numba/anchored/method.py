@@ -1,7 +1,7 @@
 """A trained PSyCo model, in int16, and its pass over a canvas: the paper's Eq. 9."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,13 +15,14 @@ from psyco_numba.anchored.lookup import (
     regress,
     tabulate,
 )
-from psyco_numba.engine.canvas import RUN, Canvas
+from psyco_numba.engine.canvas import RUN, Canvas, Span
 from psyco_numba.engine.chroma import interpolate_chroma
 from psyco_numba.engine.method import LocalMethod, Planes
 from psyco_numba.engine.mixing import copy
 from psyco_numba.errors import InputError
 from psyco_numba.fold.blocks import FRAME, fold_patches, read_frame, unfold_add
 from psyco_numba.fold.symmetry import AXES
+from psyco_numba.fold.windows import Taps
 from psyco_numba.runtime.driver import Step, bind
 from psyco_numba.runtime.integers import round_up
 from psyco_numba.runtime.jit import band_kernel
@@ -33,14 +34,19 @@ _SCRATCH_ROWS = SCORE_ROWS + 8  # enough too for half a vector of the longest pa
 
 
 class _Tables(NamedTuple):
+    """A model's arrays as pairs of int16, laid out for `lookup`."""
+
     basis: np.ndarray
     cells: np.ndarray
     shortlists: np.ndarray
     members: np.ndarray
+    """The number of each anchor on each shortlist. It is empty if the cells are the anchors."""
     regressors: np.ndarray
     outputs: int
     antipodal: int
+    """1 if an anchor also stands for its negative."""
     unit: float
+    """What one step of a regressor's sum is worth, in steps of its patch."""
 
 
 def _check(arrays: Mapping[str, np.ndarray], size: int) -> None:
@@ -87,32 +93,42 @@ class Anchored(LocalMethod):
 
     def steps(self, canvas: Canvas, planes: Planes) -> list[Step]:
         patch, target = patch_window(self.scale), planes.target
-        places = canvas.at(FOLDS), canvas.at(INPUT), patch.taps(canvas, COARSE), patch.taps(canvas, target)
+        reads, writes = patch.taps(canvas, COARSE), patch.taps(canvas, target)
+        folds, levels = canvas.at(FOLDS), canvas.at(INPUT)
         return [
             *coarse_steps(canvas, self.scale, self._axes),
             copy(canvas, range(COARSE, self.planes), target),
-            bind(_add_detail, canvas.scratch, canvas.span(1), places, self._tables),
+            bind(_add_detail, canvas.scratch, canvas.span(1), folds, levels, reads, writes, self._tables),
             *interpolate_chroma(canvas, planes, self.scale),
         ]
 
 
 @band_kernel
-def _add_detail(band: int, worker: int, scratch: Any, span: Any, planes: Any, tables: Any) -> None:
-    first, blocks, _ = span
-    folds, levels, reads, writes = planes
-    basis, cells, shortlists, members, regressors, outputs, antipodal, unit = tables
+def _add_detail(
+    band: int,
+    worker: int,
+    scratch: np.ndarray,
+    span: Span,
+    folds: int,
+    levels: int,
+    reads: Taps,
+    writes: Taps,
+    tables: _Tables,
+) -> None:
+    """Add the detail of each patch at `reads` to the planes at `writes`, using the room for blocks."""
+    basis, cells, members, antipodal = tables.basis, tables.cells, tables.members, tables.antipodal
     frame = base = own_scratch(scratch, worker)
     pairs = len(basis) // 2
     chosen, codes = retype(advance(base, FRAME), pointer(members)), advance(base, FRAME + BLOCK)
     spare = advance(codes, pairs * BLOCK)
     patches = advance(spare, _SCRATCH_ROWS * BLOCK)
-    for block in range(blocks):
-        origin = advance(base, first + block * BLOCK)
+    for block in range(span.blocks):
+        origin = advance(base, span.first + block * BLOCK)
         read_frame(advance(origin, folds), advance(origin, levels), RUN, frame)
-        fold_patches(origin, reads, RUN, frame, patches, unit)
+        fold_patches(origin, reads, RUN, frame, patches, tables.unit)
         multiply(pointer(basis), len(basis), basis.shape[1], False, patches, codes, PAIRS)
         nearest(pointer(cells), len(cells), codes, pairs, antipodal, spare, chosen)
         if len(members):
-            refine(pointer(shortlists), pointer(members), codes, pairs, antipodal, spare, chosen)
-        regress(pointer(regressors), outputs, codes, pairs, chosen, spare, patches)
+            refine(pointer(tables.shortlists), pointer(members), codes, pairs, antipodal, spare, chosen)
+        regress(pointer(tables.regressors), tables.outputs, codes, pairs, chosen, spare, patches)
         unfold_add(patches, writes, RUN, frame, origin)

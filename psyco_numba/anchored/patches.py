@@ -1,14 +1,14 @@
 """The training pool: folded coarse patches, and the detail that each one lacks."""
 
 from collections.abc import Collection, Iterator, Sequence
-from typing import Any
 
 import numpy as np
 
 from psyco_numba.anchored.coarse import COARSE, FOLDS, HALO, INPUT, coarse_steps, patch_window
-from psyco_numba.engine.canvas import RUN, Canvas
+from psyco_numba.engine.canvas import RUN, Canvas, Span
 from psyco_numba.engine.learning import pieces
 from psyco_numba.fold.blocks import FRAME, fold_patches, read_frame
+from psyco_numba.fold.windows import Taps
 from psyco_numba.imaging.resample import crop_to_multiple, reduce, resize
 from psyco_numba.runtime.driver import bind, run_bands
 from psyco_numba.runtime.jit import band_kernel
@@ -21,12 +21,19 @@ _PIECE = 600
 
 @band_kernel
 def _gather(
-    band: int, worker: int, scratch: Any, span: Any, folds: Any, levels: Any, taps: Any, result: Any
+    band: int,
+    worker: int,
+    scratch: np.ndarray,
+    span: Span,
+    folds: int,
+    levels: int,
+    taps: Taps,
+    result: np.ndarray,
 ) -> None:
-    first, blocks, _ = span
+    """Write the folded patches of each block to a row of `result`."""
     frame = base = own_scratch(scratch, worker)
-    for block in range(blocks):
-        origin = advance(base, first + block * BLOCK)
+    for block in range(span.blocks):
+        origin = advance(base, span.first + block * BLOCK)
         read_frame(advance(origin, folds), advance(origin, levels), RUN, frame)
         fold_patches(origin, taps, RUN, frame, advance(pointer(result), block * result[0].size), 0.0)
 
@@ -40,7 +47,7 @@ def folded_patches(high: np.ndarray, scale: int, axes: Collection[str]) -> tuple
     split = crop_to_multiple(high, scale).reshape(height, scale, width, scale).transpose(1, 3, 0, 2)
     canvas.view(COARSE + phases, phases)[:, HALO:-HALO, HALO:-HALO] = split.reshape(phases, height, width)
     span = canvas.span(0)
-    blocks = np.empty((2, span[1], patch.size + 1, BLOCK), np.float32)
+    blocks = np.empty((2, span.blocks, patch.size + 1, BLOCK), np.float32)
     planes = canvas.at(FOLDS), canvas.at(INPUT)
     gathers = [
         bind(

@@ -21,6 +21,10 @@ def evaluate(
     folders: Annotated[
         list[Path], typer.Argument(metavar="FOLDER", help="Folders or files of sharp images.")
     ],
+    pairs: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FOLDER", help="Real small images with the same names, to upscale instead."),
+    ] = None,
     scale: WholeScale = None,
     models: Models = None,
     protocol: Annotated[
@@ -33,15 +37,15 @@ def evaluate(
 ) -> None:
     """Score models on your images: PSNR, SSIM, IFC and time.
 
-    Each image is reduced, upscaled again and compared with the original. Higher scores are better.
-    Without --model, photo is scored.
+    Each image is reduced, upscaled again and compared with the original. Only --pairs tells how a model
+    does on your own small files. Higher scores are better. Without --model, photo is scored.
     """
     from psyco_numba import evaluation
     from psyco_numba.pipeline.planning import apr_for_each, common_scale
 
     announce_compiling()
     names = list(dict.fromkeys(models or [DEFAULT]))
-    scale = common_scale(names, scale)
+    common = common_scale(names, scale)
     results: dict[str, Scores] = {}
     with progress() as bar:
         task = bar.add_task("", total=len(names))
@@ -51,8 +55,16 @@ def evaluate(
 
         for name, affine in zip(names, apr_for_each(names, apr), strict=True):
             results[name] = evaluation.evaluate(
-                folders, scale, model=name, protocol=protocol, apr=affine, threads=threads, progress=show
+                folders,
+                scale if pairs else common,
+                pairs=pairs or None,
+                model=name,
+                protocol=protocol,
+                apr=affine,
+                threads=threads,
+                progress=show,
             )
+    first = results[names[0]]
     if as_json:
         entries = [
             {
@@ -62,10 +74,12 @@ def evaluate(
             }
             for name, scores in results.items()
         ]
-        print(json.dumps({"scale": scale, "protocol": protocol, "models": entries}, indent=2))
+        method = {"protocol": "pairs" if pairs else protocol, "measured_on": first.measured_on}
+        print(json.dumps({"scale": first.scale, **method, "models": entries}, indent=2))
         return
     rows = [_row(name, score.name, score) for name, scores in results.items() for score in scores.images]
     rows += [_row(name, "mean", scores) for name, scores in results.items()]
+    print(f"Measured on {first.measured_on}.")
     print_table(("Model", "Image", "PSNR", "SSIM", "IFC", "Time (ms)"), rows, numbers=range(2, 6))
 
 

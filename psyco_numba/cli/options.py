@@ -35,7 +35,7 @@ Models = Annotated[
 WholeScale = Annotated[
     int | None,
     typer.Option(
-        "--scale", "-s", min=2, metavar="N", help="Enlarge N times. Default: the models' own, or 2."
+        "--scale", "-s", min=1, metavar="N", help="Enlarge N times. Default: the models' own, or 2."
     ),
 ]
 Apr = Annotated[bool, typer.Option("--apr", help="Give es, nlm or sc affine-transformed patches too.")]

@@ -17,7 +17,7 @@ Named = tuple[str, Path | np.ndarray]
 
 
 class Pair(NamedTuple):
-    """`(H, W, C)` pixels of one dtype, without alpha. Each side of `sharp` is `scale` times that of `small`."""
+    """`(H, W, C)` pixels of one dtype, without alpha. `sharp` is `scale` times as wide and high."""
 
     name: str
     small: np.ndarray
@@ -63,14 +63,14 @@ def _by_name(sources: list[Named], nested: bool) -> dict[Path, Named]:
 
 
 def read_pair(small: Named, sharp: Named, scale: int | None = None) -> Pair:
-    """Read a match. Raises `InputError` unless the sizes differ by a whole factor, which is `scale` if given."""
+    """Read a match. Raises `InputError` unless the sizes differ by `scale`, or by some whole factor."""
     low, high = read_sample(*small), read_sample(*sharp)
     (height, width, bands), wanted = low.pixels.shape, high.pixels.shape
     scale = scale or max(round(wanted[1] / width), 1)
     if (height * scale, width * scale) != wanted[:2]:
         raise InputError(
-            f"{small[0]} is {width}x{height} and {sharp[0]} is {wanted[1]}x{wanted[0]}, not {scale} times that: "
-            "crop them to the same view, pixel for pixel"
+            f"{small[0]} is {width}x{height} and {sharp[0]} is {wanted[1]}x{wanted[0]}, "
+            f"not {scale} times that: crop them to the same view, pixel for pixel"
         )
     if (bands, low.rgb) != (wanted[2], high.rgb):
         raise InputError(f"{small[0]} and {sharp[0]} have different channels: make both grey or both colour")

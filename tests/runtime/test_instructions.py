@@ -61,7 +61,7 @@ def sources():
 @pytest.mark.parametrize(
     ("architecture", "cpu", "mnemonic", "most_for_each"),
     [
-        ("x86_64", "x86-64", "pmaddwd", 5),  # with an add and two copies
+        ("x86_64", "x86-64", "pmaddwd", 6),  # with an add, and copies for want of registers
         ("x86_64", "haswell", "vpmaddwd", 3.4),  # with an add
         ("x86_64", "znver4", "vpdpwssd", 3),
         ("aarch64", "neoverse-n1", "smlal", 1.8),
