@@ -72,6 +72,7 @@ def progress() -> "Progress":
         BarColumn(),
         TaskProgressColumn(),
         TimeRemainingColumn(),
+        TextColumn("left"),
         console=Console(stderr=True, markup=False, emoji=False, highlight=False),
         transient=True,
         redirect_stdout=sys.stdout.isatty(),

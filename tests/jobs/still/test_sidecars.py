@@ -55,7 +55,8 @@ def doubles(name, values):
 
 def esri(sources, coefficients=""):
     return (
-        '<PAMDataset><Metadata domain="xml:ESRI" format="xml"><GeodataXform xsi:type="typens:PolynomialXform" '
+        '<PAMDataset><Metadata domain="xml:ESRI" format="xml">'
+        '<GeodataXform xsi:type="typens:PolynomialXform" '
         'xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" '
         'xmlns:typens="http://www.esri.com/schemas/ArcGIS/10.3">'
         f"{coefficients}{doubles('SourceGCPs', sources)}{doubles('TargetGCPs', [7, 8])}"
