@@ -1,5 +1,6 @@
 """The command's options as a query, derived from the library's record of them."""
 
+from collections.abc import Container
 from dataclasses import fields
 from typing import Any, get_args
 
@@ -9,6 +10,7 @@ from psyco_numba.jobs.options import FileOptions
 
 # Paths, and what the server decides for itself.
 _WITHHELD = {"references", "confidence", "overwrite", "max_pixels", "max_result_pixels", "threads"}
+_NOT_FOR_MERGING = {"apr", "refocus", "steady", "codec", "start", "duration"}
 _AS_TEXT = {"fit", "print_size", "model", "denoise", "start", "duration"}
 _ALIASES = {"print_size": "print"}
 _DESCRIPTIONS = {
@@ -55,15 +57,23 @@ class _Strict(BaseModel):
     model_config = ConfigDict(extra="forbid")  # a misspelt option must not pass for the default
 
 
-Settings: Any = create_model("Settings", __base__=_Strict, **_parameters())
+def _model(name: str, without: Container[str] = ()) -> Any:
+    kept = {key: value for key, value in _parameters().items() if key not in without}
+    return create_model(name, __base__=_Strict, **kept)
+
+
+Settings = _model("Settings")
+_MergeSettings = _model("MergeSettings", _NOT_FOR_MERGING)
 
 
 class Frames(_Strict):
     """Which frames to merge."""
 
-    base: int = Field(None, description="The frame whose view the result has; by default the sharpest.")  # type: ignore[assignment]
+    base: int = Field(
+        None, ge=1, description="The frame, from 1, whose view is kept; by default the sharpest."
+    )  # type: ignore[assignment]
     at: str = Field(None, description="For a clip: the time of the result, in seconds or as 1:30.")  # type: ignore[assignment]
-    frames: int = Field(None, description="For a clip: how many frames to use.")  # type: ignore[assignment]
+    frames: int = Field(None, description="How many to take round the base; by default all, or 15 of a clip.")  # type: ignore[assignment]
 
 
 class Region(_Strict):
@@ -76,7 +86,7 @@ class Region(_Strict):
     shrink: int = Field(1, ge=1, le=4096)
 
 
-class MergeQuery(Settings, Frames):
+class MergeQuery(_MergeSettings, Frames):
     pass
 
 

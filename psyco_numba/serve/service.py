@@ -1,11 +1,12 @@
 """What all the requests to one server share, and its calls to the library."""
 
 import asyncio
+import math
 import os
 import threading
 from collections.abc import AsyncIterator, Callable, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -127,7 +128,15 @@ class Service:
         return work
 
     def merge(self, frames: Sequence[Stored], options: FileOptions, query: Any) -> Job:
-        raise NotImplementedError
+        def work(output: Path, progress: Progress, cores: Cores) -> Report:
+            from psyco_numba.jobs.merging import merge_files  # loads OpenCV
+
+            keywords = {field.name: getattr(options, field.name) for field in fields(options)}
+            keywords |= given(query, Frames) | {"base": query.base and query.base - 1}
+            with cores.claim(math.inf):
+                return merge_files([frame.path for frame in frames], output, progress=progress, **keywords)
+
+        return work
 
     async def make(
         self,
@@ -154,8 +163,7 @@ class Service:
         self.store.measure(output)
         assert report.format and report.size
         height, width = report.size
-        format, base = by_name(report.format), getattr(report, "base", None)
-        named = inputs[base if base is not None and len(inputs) > 1 else 0]
+        format, named = by_name(report.format), next(each for each in inputs if each.path == report.source)
         output.name, output.pixels = tagged_name(Path(named.name), tag, format), height * width
         return {
             "name": output.name,
@@ -164,12 +172,12 @@ class Service:
             "width": width,
             "height": height,
             "findings": report.findings,
-            "notes": [with_names(note, inputs) for note in report.notes],
+            "notes": [with_names(note, inputs) for note in (*report.notes, report.advice) if note],
             "coverage": [
                 {"name": with_names(name, inputs), "share": share, "reason": with_names(reason, inputs)}
                 for name, share, reason in report.coverage
             ],
-            "base": base,
+            "base": getattr(report, "base", None),
         }
 
 

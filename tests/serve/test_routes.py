@@ -131,7 +131,7 @@ def test_merge_takes_multipart(client, burst, decode, tmp_path):
         (tmp_path / f"{index}.png").write_bytes(frame)
     merge_files(sorted(tmp_path.iterdir()), tmp_path / "all.png", model="fast", base=1)
     frames = [("frame", (f"{index}.png", frame)) for index, frame in enumerate(burst)]
-    answer = client.post("/merge?model=fast&base=1", files=frames)
+    answer = client.post("/merge?model=fast&base=2", files=frames)
     np.testing.assert_array_equal(decode(answer.content), decode((tmp_path / "all.png").read_bytes()))
     assert json.loads(answer.headers["psyco-report"])["name"] == "1_merged.png"
     assert client.post("/merge", content=burst[0]).status_code == 415

@@ -22,6 +22,7 @@ const model = () => about.models.find(({ name }) => name === field.model.value);
 
 export const merging = () => !$("modes").hidden && field.mode.value === "merge";
 export const valid = () => form.checkValidity();
+export const moment = () => field.at.value.trim();
 export const refocus = () => field.refocus.checked;
 
 function size() {
@@ -49,10 +50,11 @@ export function query() {
 const found = (plan) => (plan?.findings ? `Found ${plan.findings}.` : plan && field.auto.checked ? "Found nothing to remove." : "");
 
 /** Show the controls that apply. `plan` is what the server found in the chosen picture, if that is known. */
-export function render({ canMerge, hasReferences, plan }) {
+export function render({ canMerge, hasClip, hasReferences, plan }) {
   const { purpose, restores } = model();
   $("modes").hidden = !canMerge;
   $("merge-hint").hidden = !merging();
+  $("moment").hidden = !(merging() && hasClip);
   $("guides").hidden = merging();
   $("references-hint").hidden = hasReferences;
   $("refocus").hidden = !hasReferences;

@@ -26,11 +26,12 @@ const size = () => scene.size ?? scene.before;
 const aspect = () => size().height / size().width;
 const fitted = () => Math.min(viewer.clientWidth, viewer.clientHeight / aspect());
 
-/** Show {before, after, size, hint}: two sources (see Layer), the result's size, and what to say with no `after`. */
+/** Show two sources (see Layer), `before` and `after`, at the result's `size`. With no `after`, show `hint`. */
 export function show(next) {
   const same = next.before.key === scene?.before.key;
   scene = next;
   viewer.classList.remove("blank");
+  write($("before-label"), next.label ?? "Before");
   overview.use(next.before);
   before.use(next.before);
   after.use(next.after, same);

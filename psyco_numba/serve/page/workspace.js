@@ -70,6 +70,8 @@ function orderFor(picture) {
   const merging = settings.merging();
   const [kind, files, guides] = merging ? ["merge", usable(pictures), []] : ["upscale", [picture], usable(references)];
   const query = { ...settings.query(), ...(guides.length && settings.refocus() && { refocus: true }) };
+  if (!merging && picture.info?.video) delete query.format; // the choices are formats of pictures
+  if (merging && files[0]?.info?.video && settings.moment()) query.at = settings.moment();
   const key = JSON.stringify([kind, query, [...files, ...guides].map((each) => each.key)]);
   return { kind, files, references: guides, query, key };
 }
@@ -146,8 +148,8 @@ function render() {
   $("welcome").hidden = selected !== null;
   $("workspace").hidden = selected === null;
   const answer = planned?.picture === selected ? planned : null;
-  const canMerge = usable(pictures).length > 1 || pictures.some(({ info }) => info?.video);
-  settings.render({ canMerge, hasReferences: references.length > 0, plan: answer?.plan });
+  const hasClip = pictures.some(({ info }) => info?.video);
+  settings.render({ canMerge: hasClip || usable(pictures).length > 1, hasClip, hasReferences: references.length > 0, plan: answer?.plan });
   if (selected?.info?.viewable) replan();
   const result = selected && resultOf(selected);
   renderLists(result);
@@ -159,9 +161,10 @@ function render() {
 /** What a frame or a reference gave to the result. */
 function contribution(picture, result) {
   const { files, references: guides } = jobOf(selected).order;
-  const index = (settings.merging() ? files : guides).indexOf(picture);
-  const { share, reason } = result.coverage[index] ?? {};
-  if (share === undefined || picture.info.video) return null;
+  const sources = settings.merging() ? files : guides;
+  const index = sources.indexOf(picture);
+  if (index < 0 || sources.length !== result.coverage.length) return null; // a clip or a stack has many frames
+  const { share, reason } = result.coverage[index];
   if (index === result.base) return { text: "The base frame", tone: "done" };
   return reason ? { text: sentence(`Not used: ${reason}`) } : { text: `Used for ${percent(share)} of it`, tone: "done" };
 }
@@ -202,9 +205,11 @@ function preview({ picture, query, plan }) {
 
 function renderView(answer, result) {
   const merged = settings.merging() && result;
-  const base = merged ? (merger.order.files[result.base] ?? merger.order.files[0]) : selected;
+  if (merged && merger.order.files.length !== result.coverage.length) {
+    return viewer.show({ before: stored(result), label: `Merged from ${result.coverage.length} frames` });
+  }
+  const base = merged ? merger.order.files[result.base] : selected;
   const { file, info, error } = base;
-  if (merged && info.video) return viewer.show({ before: stored(result), hint: "The merged picture" });
   if (error) return viewer.showMessage({ icon: "alert", title: `Cannot use ${file.name}`, text: sentence(error) });
   if (info && !info.viewable) {
     const [icon, title] = info.video ? ["film", "Video has no preview"] : ["picture", "This picture is too large to show"];
