@@ -84,13 +84,15 @@ def _sample_examples(dtype: type) -> Iterator[Example]:
         run = partial(upscale, _picture(count, dtype), channels=channels, model="bicubic")
         yield partial(run, 1, model=_RESTORING, damage=_HARM)
         yield from (partial(run, scale, nodata=128) for scale in (*catalogue.SCALES, 1.5))
+    wide_hole = np.pad(_picture(1, dtype), ((0, 0), (0, 48), (0, 0)))
+    yield partial(upscale, wide_hole, model=_RESTORING, damage=_HARM, nodata=0)
     if np.dtype(dtype).kind == "f":
         yield lambda threads: extremes(np.zeros((1024, 1024), dtype), threads)
 
 
 def _video_examples() -> Iterator[Example]:
     for (layout, dtype), model, scale in product(
-        (("420", np.uint8), ("420p10", np.uint16)), (_RESTORING, "bicubic"), (2, 1.5)
+        (("420", np.uint8), ("420p10", np.uint16)), (_RESTORING, "bicubic"), (*catalogue.SCALES, 1.5)
     ):
         frame = b"FRAME\n" + _picture(3, dtype)[:8].tobytes()
         clip = f"YUV4MPEG2 W16 H16 F25:1 Ip C{layout}\n".encode() + 2 * frame
