@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from psyco_numba.pipeline.references import transfer as transfer
     from psyco_numba.pipeline.whole import measure_damage as measure_damage
     from psyco_numba.training import train as train
+    from psyco_numba.warming import warm as warm
 
 _HOMES = {
     "Damage": "imaging.damage",
@@ -40,6 +41,7 @@ _HOMES = {
     "upscale_file": "jobs",
     "upscale_files": "jobs",
     "upscale_image": "jobs.still.pillow_images",
+    "warm": "warming",
 }
 
 __all__ = ["InputError", "PsycoError"]
