@@ -36,7 +36,7 @@ def _tiff(rgb: np.ndarray, samples: int, dtype: np.dtype) -> bytes:
 
 
 def requests(dtypes: list[np.dtype]) -> Iterator[Callable[[], object]]:
-    """Calls of every kind, on a real photograph, and mostly as files. They share nothing with `warm`'s own."""
+    """Calls of every kind, on a real photograph, and mostly as files. None is one of `warm`'s own."""
     photo = images.read(images.ROOT / "data/astronaut.png")
     small, frames = photo[100:121, 100:123], [photo[shift:, shift:][:240:2, :240:2] for shift in (0, 1, 3)]
     Image.fromarray(small).save(jpeg := BytesIO(), "JPEG", quality=50)
@@ -58,10 +58,11 @@ def requests(dtypes: list[np.dtype]) -> Iterator[Callable[[], object]]:
         yield partial(transfer, frames[0].astype(dtype), [photo], 1.5, refocus=True)
         yield partial(transfer, frames[0][..., 1].astype(dtype), [photo[..., 1].astype(dtype)], 3)
     layouts = [("420jpeg", 1.5), ("422", 2), ("444", 3), ("mono", 1)]
-    layouts += [("420p10", 3), ("444p12", 6)] if np.uint16 in dtypes else []
+    layouts += [("420p10", 1.5), ("444p12", 3)] if np.uint16 in dtypes else []
     for (layout, size), scale, model in product(layouts, (2, 2.5, 3, 8), (None, "fast")):
-        frame = b"FRAME\n" + (photo // 64).tobytes()[: int(24 * 16 * size)]
-        clip = f"YUV4MPEG2 W24 H16 F25:1 Ip C{layout}\n".encode() + 3 * frame
+        noise = np.random.default_rng(0).integers(99, 104, (3, int(24 * 16 * size)))
+        planes = noise.astype(np.uint16 if "p1" in layout else np.uint8)
+        clip = b"FRAME\n".join([f"YUV4MPEG2 W24 H16 F25:1 Ip C{layout}\n".encode(), *map(bytes, planes)])
         yield partial(psyco.upscale_file, clip, scale=scale, model=model)
 
 

@@ -26,6 +26,7 @@ Example = Callable[..., object]
 
 _DTYPES = (np.uint8, np.uint16, np.float32, np.int16, np.float64)
 _LAYOUTS = {"rgb": 3, "bands": 1, "rgba": 4, "grey-alpha": 2}
+_Y4M_LAYOUTS = {"uint8": "420", "uint16": "420p10"}
 _RESTORING = catalogue.VIDEO_DEFAULT
 _HARM = Damage(step=8, chroma_step=8, subsampled=True, noise=3, chroma_noise=3, table=(8.0,) * 64)
 
@@ -68,7 +69,7 @@ def _examples(own: Sequence[ModelChoice]) -> Iterator[Example]:
             yield partial(upscale, _picture(3, np.uint8), model=model, damage=_HARM)
     for dtype in _DTYPES:
         yield from _sample_examples(dtype)
-    yield from _video_examples()
+        yield from _video_examples(dtype)
     yield from (partial(_aligning, dtype) for dtype in _DTYPES)
     for model, apr in product(models, (False, True)):
         if model.halo is None:
@@ -90,13 +91,14 @@ def _sample_examples(dtype: type) -> Iterator[Example]:
         yield lambda threads: extremes(np.zeros((1024, 1024), dtype), threads)
 
 
-def _video_examples() -> Iterator[Example]:
-    for (layout, dtype), model, scale in product(
-        (("420", np.uint8), ("420p10", np.uint16)), (_RESTORING, "bicubic"), (*catalogue.SCALES, 1.5)
-    ):
-        frame = b"FRAME\n" + _picture(3, dtype)[:8].tobytes()
-        clip = f"YUV4MPEG2 W16 H16 F25:1 Ip C{layout}\n".encode() + 2 * frame
-        yield partial(upscale_file, clip, model=model, scale=scale)
+def _video_examples(dtype: type) -> Iterator[Example]:
+    """The frames differ by noise, which steadying has kernels of its own to put back."""
+    if layout := _Y4M_LAYOUTS.get(np.dtype(dtype).name):
+        frames = np.random.default_rng(0).integers(126, 130, (2, 32 * 32 * 3 // 2)).astype(dtype)
+        header = f"YUV4MPEG2 W32 H32 F25:1 Ip C{layout}\n".encode()
+        clip = b"FRAME\n".join([header, *(frame.tobytes() for frame in frames)])
+        yield partial(upscale_file, clip, scale=1, sharpen=1)
+        yield from (partial(upscale_file, clip, scale=scale) for scale in (*catalogue.SCALES, 1.5))
 
 
 def _aligning(dtype: type, threads: int | None) -> None:

@@ -26,7 +26,7 @@ from psyco_numba.runtime.driver import worker_count
 from psyco_numba.serve.answers import as_refusal
 from psyco_numba.serve.limits import Limits
 from psyco_numba.serve.previews import Previews
-from psyco_numba.serve.query import Settings, given
+from psyco_numba.serve.query import Frames, Settings, given
 from psyco_numba.serve.readiness import Warming
 from psyco_numba.serve.store import Store, Stored, with_names
 from psyco_numba.serve.workers import Tick, Workers
