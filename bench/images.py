@@ -51,7 +51,7 @@ def mosaic(height: int, width: int, photos: Sequence[np.ndarray] = ()) -> np.nda
 
 
 def frame(colour: bool = False, detailed: bool = False) -> np.ndarray:
-    """The 960x540 uint8 frame on which we and the peers are timed: Kodak's first landscapes, each whole and halved.
+    """The 960x540 uint8 frame on which we and the peers are timed: Kodak's first landscapes, halved.
 
     The `detailed` one is cut from its four most detailed, and has next to nothing to skip.
     """

@@ -100,6 +100,10 @@ class Cascade(LocalMethod):
             *(split(canvas, whole, phases) for whole, phases in inward),
             *self._cell_steps(canvas.half, Planes(self._phases, sources, targets)),
             *(join(canvas, phases, whole) for phases, whole in outward),
+            *(
+                bounds.hold_chroma(canvas, *ends)
+                for ends in zip(planes.chroma, planes.chroma_targets, strict=True)
+            ),
         ]
 
     def _cell_steps(self, canvas: Canvas, planes: Planes) -> list[Step]:

@@ -64,7 +64,7 @@ def byte_steps(matrix: np.ndarray, peaks: np.ndarray) -> np.ndarray:
 
 
 class ByteLayers(NamedTuple):
-    """A stage's first matrix in pairs and the others in bytes, end to end, and a gain for each of their rows."""
+    """A stage's first matrix in pairs and the others in bytes, end to end, and a gain for each row."""
 
     weights: np.ndarray
     gains: np.ndarray

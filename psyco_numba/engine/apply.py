@@ -11,6 +11,8 @@ from psyco_numba.imaging.colour import luma
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.imaging.units import safe_units, to_dtype
 
+_FINEST_STEP = 1.3  # below it a codec does less harm than rounding a correction to whole levels would
+
 
 def apply_method(
     method: Method,
@@ -22,6 +24,9 @@ def apply_method(
     threads: int | None,
 ) -> np.ndarray:
     """Enlarge finite `(H, W, C)` into the same dtype."""
+    if scale == 1 and damage and image.dtype.kind != "f":
+        steps = ("step", "chroma_step", "deblocked_step")
+        damage = damage._replace(**{name: 0.0 for name in steps if getattr(damage, name) < _FINEST_STEP})  # type: ignore[arg-type]
     if scale == 1 and not (damage and damage.harmful):
         return image.copy()
     image = np.require(image, requirements="A")

@@ -14,7 +14,7 @@ from psyco_numba.runtime.integers import ceil_div, round_up
 from psyco_numba.runtime.products import BLOCK, aligned_zeros
 
 RUN = BLOCK // 2
-TOLD = 2 * BLOCK
+TOLD = 16
 """Numbers at the end of a worker's room for blocks, which describe the tile. See `Canvas.told`."""
 _SPARE = 2
 

@@ -10,7 +10,7 @@ from psyco_numba.imaging.damage import Damage
 from psyco_numba.runtime.driver import Step
 
 STEP, CHROMA_STEP, DEBLOCKED_STEP, SUBSAMPLED, NOISE, CHROMA_NOISE, BLUR = range(7)
-UNTOLD, GRID_ROW, GRID_COLUMN, CHROMA_GAIN, TABLE = 7, 8, 9, 10, 16
+UNTOLD, GRID_ROW, GRID_COLUMN, CHROMA_GAIN = 7, 8, 9, 10
 """Where each fact stands among the numbers that `describe` gives."""
 
 
@@ -34,7 +34,6 @@ def describe(damage: Damage | None, colour: Colour = Colour.RGB) -> np.ndarray:
     else:
         numbers[:UNTOLD] = damage[:UNTOLD]
         numbers[[GRID_ROW, GRID_COLUMN]] = damage.grid
-        numbers[TABLE : TABLE + len(damage.table)] = damage.table
     return numbers
 
 

@@ -82,7 +82,7 @@ def _four_products(
 
 @inline
 def product_rows(column: Pointer, matrix: tuple[Pointer, int], first: int, step: int) -> Four:
-    """Four rows, `step` apart from `first` on, of a product as floats. `matrix` is its weights and their inputs."""
+    """Four rows of a product as floats, `step` apart from `first` on. `matrix` is (weights, inputs)."""
     weights, inputs = matrix
     a, b, c, d = _four_products(
         _add_numbers, advance(weights, first * inputs), step * inputs, 1, inputs, column, 0

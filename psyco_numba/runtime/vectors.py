@@ -239,7 +239,7 @@ def multiply_add(builder: Any, total: Any, first: Any, second: Any) -> Any:
 
 @_operation(lambda total, first, second: total)
 def multiply_add_bytes(builder: Any, total: Any, first: Any, second: Any) -> Any:
-    """`total` plus the four products in each lane, of signed bytes in `first` and unsigned ones in `second`."""
+    """`total` plus each lane's four products of signed bytes in `first` and unsigned ones in `second`."""
     if BYTE_PRODUCTS:
         register, bytes_ = ir.VectorType(_INT, HALF), ir.VectorType(ir.IntType(8), 4 * HALF)
         function = cgutils.get_or_insert_function(
@@ -337,7 +337,7 @@ def pair_high(builder: Any, first: Any, second: Any, floor: Any) -> Any:
 
 @_operation(lambda sums, gain: _ints)
 def byte_rounded(builder: Any, sums: Any, gain: Any) -> Any:
-    """Integer `sums` times `gain`, rounded and clipped to 0..255, in each lane's low byte. The next two are zero."""
+    """Integer `sums` times `gain`, rounded and clipped to 0..255, in each lane's low three bytes."""
     value = _llvm(builder, "fmuladd", builder.sitofp(sums, _FLOATS), gain, _FLOATS(2.0**23))
     return builder.bitcast(
         _smaller(builder, _larger(builder, value, _FLOATS(2.0**23)), _FLOATS(2.0**23 + 255)), _INTS

@@ -11,7 +11,7 @@ from scipy.ndimage import gaussian_filter
 from psyco_numba.engine.learning import Example, Run
 from psyco_numba.imaging.colour import luma
 from psyco_numba.imaging.damage import WHITE_CHROMA, WHITE_LUMA, Damage, mean_step
-from psyco_numba.imaging.resample import reduce
+from psyco_numba.imaging.resample import crop_to_multiple, reduce
 from psyco_numba.imaging.units import to_dtype
 
 Settings = Mapping[str, Any]
@@ -81,6 +81,30 @@ def _noise(low: np.ndarray, most: float, rng: np.random.Generator) -> tuple[np.n
     return result * (1 + rng.uniform(-0.7, 0.7) * (tone - tone.mean())), strengths[0], strengths[1]
 
 
+def _from_a_clip(
+    high: np.ndarray, scale: int, settings: Settings, rng: np.random.Generator, run: Run
+) -> Example:
+    from psyco_numba.cascade.training.clip_coding import FRAMES, coded_frame  # only the video extra has PyAV
+
+    high, speed, index = (
+        crop_to_multiple(high, 2 * scale),
+        rng.normal(0, scale, 2),
+        int(rng.integers(1, FRAMES)),
+    )
+    optics, sigma = (
+        {"kernels": [rng.choice(settings["kernels"])]},
+        8 * rng.random() ** 2 * (rng.random() < 0.3),
+    )
+    views = (np.roll(high, np.rint(speed * (number - index)).astype(int), (0, 1)) for number in range(FRAMES))
+    frames = [_reduced(view, scale, 0, optics, rng, run) for view in views]
+    if sigma:
+        frames = [frame + sigma * rng.standard_normal(frame.shape, np.float32) for frame in frames]
+    low, damage = coded_frame(frames, index, rng)
+    # What a codec leaves of noise is mostly too faint to be measured.
+    told = sigma * rng.uniform(0, 0.7)
+    return Example(low, high, damage._replace(noise=told * WHITE_LUMA, chroma_noise=told * WHITE_CHROMA))
+
+
 def _rounded(low: np.ndarray, run: Run) -> np.ndarray:
     return np.rint(low).clip(0, 255) if run.eight_bit else low
 
@@ -110,6 +134,8 @@ def harm(high: np.ndarray, scale: int, settings: Settings, rng: np.random.Genera
         )
     if happens("grain"):  # which is part of the picture, and so is neither told nor removed
         high = (high + _noise(high, 8.0 * scale**0.5, rng)[0]).clip(0, 255).astype(np.float32)
+    if high.ndim == 3 and min(high.shape[:2]) >= 32 * scale and "clip_share" in settings and happens("clip"):
+        return _from_a_clip(high, scale, settings, rng, run)
     if happens("untold"):
         low = _reduced(high, scale, 0, settings, rng, run)
         lossy = settings["jpeg"] and rng.random() < 0.5
