@@ -8,7 +8,7 @@ import time
 from bench.images import OUT, ROOT
 from bench.report import machine
 
-FIRST = ("versus", "avx2", "degradations", "overheads", "cores", "table1", "unseen", "plots", "close_ups")
+FIRST = ("versus", "avx2", "restoration", "overheads", "cores", "table1", "unseen", "plots", "close_ups")
 ON_REQUEST = ("ablation", "install")  # slow, and neither measures speed
 
 

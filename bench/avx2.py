@@ -16,7 +16,7 @@ def main() -> None:
         "AVX2 only", "Numba compiles for Haswell, and OpenVINO runs in f32 with `ONEDNN_MAX_CPU_ISA=AVX2`."
     )
     match = MATCHES[0]
-    ours, _, theirs = race(match, ("openvino-f32",))
+    ours, _, theirs, _ = race(match, ("openvino-f32",))
     goal = f"{TARGET}x, {verdict(theirs / ours >= TARGET)}"
     table(
         [f"`{match.model}` x{match.scale}", match.peer, "Speed-up", "Target"],

@@ -1,30 +1,28 @@
-"""The close-ups in the README: sample images reduced, enlarged again, and set beside the original."""
+"""The close-ups in the README: small JPEGs, enlarged by Lanczos, waifu2x and the default."""
 
-import numpy as np
 from PIL import Image
 
-import psyco_numba as psyco
 from bench.images import PICTURES, ROOT, read
+from bench.peers import Peer
 from bench.report import heading
+from bench.spoiling import UINT8, Case, as_file, run_peer, spoil
 from psyco_numba.comparison import contact_sheet
-from psyco_numba.evaluation import reduced
-from psyco_numba.imaging.resample import crop_to_multiple
+from psyco_numba.imaging.units import to_dtype
 
-SCALE, HEIGHT, WIDTH = 3, 96, 128
-PLACES = {"coffee.png": (225, 295), "camera.png": (135, 235)}  # the top and left of each close-up
+QUALITY, HEIGHT, WIDTH = 60, 96, 128
+PLACES = {"coffee.png": (225, 295), "astronaut.png": (150, 40)}  # the top and left of each close-up
 
 
 def main() -> None:
-    heading("Close-ups", f"Sample images reduced {SCALE} times by bicubic, and enlarged again.")
-    panels = []
+    heading("Close-ups", f"Sample images halved, saved as JPEG at quality {QUALITY}, and enlarged again.")
+    panels, waifu2x = [], [Peer("waifu2x-photo-noise2", 2)]
     for name, (top, left) in PLACES.items():
-        truth = crop_to_multiple(read(ROOT / "data" / name), SCALE)
-        low = reduced(truth, SCALE, rounded=True)
-        lanczos = Image.fromarray(low).resize(truth.shape[1::-1], Image.Resampling.LANCZOS)
+        sample = spoil(read(ROOT / "data" / name), 2, "BICUBIC", Case("JPEG", QUALITY))
         results = {
-            f"Lanczos x{SCALE}": np.asarray(lanczos),
-            **{f"{model} x{SCALE}": psyco.upscale(low, SCALE, model=model) for model in ("photo", "best")},
-            "original": truth,
+            "Lanczos": sample.lanczos(),
+            "waifu2x": to_dtype(run_peer(waifu2x, sample), UINT8),
+            "psyco upscale": as_file(sample, "photo"),
+            "original": sample.truth,
         }
         panels += [
             (label, image[top : top + HEIGHT, left : left + WIDTH]) for label, image in results.items()

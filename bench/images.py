@@ -1,5 +1,7 @@
 """The images that the benchmarks use."""
 
+import subprocess
+import tempfile
 from collections.abc import Sequence
 from functools import cache
 from itertools import cycle
@@ -8,6 +10,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+import psyco_numba as psyco
 from psyco_numba.evaluation import studio_luma
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -36,6 +39,17 @@ def test_set(name: str, every: int = 1) -> dict[str, np.ndarray]:
     if not paths:
         raise SystemExit(f"the benchmarks need the data sets in {SHARED}")
     return {f"{name}/{path.stem}": read(path) for path in paths[::every]}
+
+
+@cache
+def released_photo(scale: int) -> psyco.Model:
+    """The `photo` of release 0.1, from the repository's history."""
+    name = f"44dd465:psyco_numba/models/weights/photo_x{scale}.npz"
+    with tempfile.TemporaryDirectory() as folder:
+        (path := Path(folder, "photo-0.1.npz")).write_bytes(
+            subprocess.check_output(["git", "show", name], cwd=ROOT)
+        )
+        return psyco.load_model(path)
 
 
 def mosaic(height: int, width: int, photos: Sequence[np.ndarray] = ()) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
-from statistics import fmean
+from statistics import fmean, median
 from typing import NamedTuple
 
 import psyco_numba as psyco
@@ -19,51 +19,83 @@ class Match(NamedTuple):
     model: str
     scale: int
     peer: str
-    speed_up: float = 2
+    speed_up: float
 
 
 MATCHES = [
     match
-    for scale in (2, 3, 4)
+    for scale, goal in ((2, 4), (3, 3.3), (4, 3.3))
     for match in (
-        Match("fast", scale, "ETDS-T-Y", 3 if scale == 2 else 2),
-        Match("balanced", scale, "ECBSR-M4C32-Y"),
-        Match("best", scale, "ETDS-M-Y" if scale == 3 else "PlainUSR-S"),
+        Match("fast", scale, "ETDS-T-Y", goal),
+        Match("balanced", scale, "ECBSR-M4C32-Y", goal),
+        Match("best", scale, "ETDS-M-Y" if scale == 3 else "PlainUSR-S", goal),
     )
+]
+RESTORING = [
+    Match("photo", 2, "waifu2x-photo-noise1", 10),
+    Match("photo-fast", 2, "waifu2x-photo-noise1", 30),
 ]
 
 
-def race(match: Match, runtimes: tuple[str, ...] = RUNTIMES) -> tuple[float, str, float]:
-    """Our seconds, the peer's fastest runtime and its seconds, from the round of median ratio."""
+def race(match: Match, runtimes: tuple[str, ...] = RUNTIMES) -> tuple[float, str, float, float]:
+    """Our seconds, the peer's fastest runtime and its seconds, from the round of median ratio.
+
+    Last comes the ratio on a frame with nothing to skip.
+    """
     peers = {runtime: Peer(match.peer, match.scale, runtime) for runtime in runtimes}
     image = frame(colour=peers[runtimes[0]].colour == "rgb")
     calls = {runtime: peer.network_only(image) for runtime, peer in peers.items()}
     times = interleaved(calls, rounds=2)
     fastest = min(times, key=times.__getitem__)
-    ours = partial(psyco.upscale, image, match.scale, model=match.model, threads=THREADS)
+    ours = partial(psyco.upscale, scale=match.scale, model=match.model, threads=THREADS)
+    racers = {
+        "ours": partial(ours, image),
+        "peer": calls[fastest],
+        "detailed": partial(ours, frame(image.ndim == 3, True)),
+    }
     # A shared machine's speed drifts, so only neighbouring turns are compared.
-    pairs = zip(*turns({"ours": ours, fastest: calls[fastest]}, rounds=15, turn=0.15).values(), strict=True)
-    our_time, their_time = sorted(pairs, key=lambda pair: pair[1] / pair[0])[15 // 2]
-    return our_time, fastest, their_time
+    rounds = list(zip(*turns(racers, rounds=9, turn=0.1).values(), strict=True))
+    our_time, their_time, _ = sorted(rounds, key=lambda times: times[1] / times[0])[len(rounds) // 2]
+    return our_time, fastest, their_time, median(theirs / detailed for _, theirs, detailed in rounds)
 
 
 def cascades() -> None:
     heading(
         "Speed beside the peers",
         "Our whole `upscale()` call against the peer's network alone, on a 960x540 uint8 frame with "
-        f"{THREADS} threads: RGB against PlainUSR-S, else luma. "
-        "The two take 15 turns each, and the round with the median ratio is shown. The runtimes tried are "
+        f"{THREADS} threads: RGB against waifu2x and PlainUSR-S, else luma. "
+        "The two take 9 turns each, and the round with the median ratio is shown. The runtimes tried are "
         "OpenVINO in f32 and bf16, and ONNX Runtime.",
     )
     rows, fastest = [], {}
-    for match in MATCHES:
-        ours, fastest[match], theirs = race(match)
+    for match in (*RESTORING, *MATCHES):
+        ours, fastest[match], theirs, detailed = race(match)
         ratio, times = theirs / ours, (fastest[match], milliseconds(theirs))
         goal = f"{match.speed_up}x, {verdict(ratio >= match.speed_up)}"
         rows.append(
-            [f"`{match.model}` x{match.scale}", milliseconds(ours), match.peer, *times, f"{ratio:.2f}x", goal]
+            [
+                f"`{match.model}` x{match.scale}",
+                milliseconds(ours),
+                match.peer,
+                *times,
+                f"{ratio:.2f}x",
+                goal,
+                f"{detailed:.2f}x",
+            ]
         )
-    table(["Model", "Time", "Peer", "Its fastest runtime", "Its time", "Speed-up", "Target"], rows)
+    table(
+        [
+            "Model",
+            "Time",
+            "Peer",
+            "Its fastest runtime",
+            "Its time",
+            "Speed-up",
+            "Target",
+            "With nothing to skip",
+        ],
+        rows,
+    )
     heading(
         "Quality beside the peers",
         "PSNR in dB on luma, ours / the peer's in its fastest runtime, with the reduced image rounded. "
