@@ -10,6 +10,7 @@ import numpy as np
 
 from psyco_numba.errors import InputError, LimitError, PsycoError
 from psyco_numba.imaging.damage import Damage
+from psyco_numba.io.limits import check_memory
 from psyco_numba.io.metadata.record import Metadata
 from psyco_numba.io.quantisers import turned
 
@@ -96,6 +97,7 @@ class Page:
 
     def pixels(self) -> np.ndarray:
         """The whole page, `(H, W, C)`."""
+        check_memory(self.nbytes, "holding it")
         return Rows(self).take(0, self.shape[0])
 
     def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Page":

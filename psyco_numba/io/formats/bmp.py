@@ -22,7 +22,16 @@ _PLAIN_MASKS = {16: (0x7C00, 0x3E0, 0x1F, 0), 32: (0xFF0000, 0xFF00, 0xFF, 0xFF0
 def read(file: BinaryIO, max_pixels: int) -> Document:
     head = file.read(_FILE_HEADER + _VERSION_5).ljust(_FILE_HEADER + _VERSION_5, b"\0")
     start, version, width, height, bits, coding, across, down = struct.unpack_from("<10xIIii2xHI4xii", head)
-    if version != _OS2 and bits in _PLAIN_MASKS and coding in (_PLAIN, _MASKS, _MASKS_WITH_ALPHA):
+    if version != _OS2 and (bits, coding) == (24, _PLAIN):
+        check_pixels(abs(height), width, max_pixels)
+        data = bytearray(file.seek(0, 2) + 3)  # some files lack the last row's padding
+        file.seek(0)
+        file.readinto(data)  # type: ignore[attr-defined]
+        data[34:38] = bytes(4)  # the length of the pixels, which many get wrong
+        if start + abs(height) * 3 * width > len(data):
+            raise EOFError
+        page = Page.plain((abs(height), width, 3), np.uint8, lambda: imagecodecs.bmp_decode(data))
+    elif version != _OS2 and bits in _PLAIN_MASKS and coding in (_PLAIN, _MASKS, _MASKS_WITH_ALPHA):
         check_pixels(abs(height), width, max_pixels)
         count = 4 if version >= _VERSION_3 or coding == _MASKS_WITH_ALPHA else 3
         masks = struct.unpack_from(f"<{count}I", head, 54)

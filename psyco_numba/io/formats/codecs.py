@@ -14,7 +14,7 @@ from psyco_numba.io.document import Document, Encoding, Page, decoding
 from psyco_numba.io.formats.table import HEAD, Format, recognise
 from psyco_numba.io.limits import MAX_PIXELS, check_memory
 
-_COPIES = 4
+_COPIES = 5
 """Of a page, which a decoder holds at most unless its reader says otherwise: see bench/formats.py."""
 
 

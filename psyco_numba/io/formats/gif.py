@@ -132,17 +132,16 @@ def _shows_through(frames: list[_Frame], height: int, width: int) -> bool:
 
 def _composite(frames: list[_Frame], shape: tuple[int, int, int]) -> Iterator[np.ndarray]:
     """Whole frames. Pillow clears to a colour of the frame's own palette, and not to nothing."""
-    canvas = np.zeros(shape[:2], "<u4")  # RGBA
+    canvas = np.zeros(shape, np.uint8)
     for frame in frames:
         region = canvas[frame.top :, frame.left :][: frame.height, : frame.width]
         indices = frame.indices()[: region.shape[0], : region.shape[1]]
         colours = np.frombuffer(frame.palette.ljust(768, b"\0"), np.uint8).reshape(256, 3)
-        table = np.pad(colours, ((0, 0), (0, 1)), constant_values=255).view("<u4")[:, 0]
+        table = np.pad(colours, ((0, 0), (0, 1)), constant_values=255)[:, : shape[2]]
         previous = region.copy() if frame.disposal == _RESTORE else 0
-        np.copyto(
-            region, table.take(indices), where=frame.transparent is None or indices != frame.transparent
-        )
-        yield canvas.view(np.uint8).reshape(*shape[:2], 4).take(range(shape[2]), axis=2)
+        drawn = frame.transparent is None or (indices != frame.transparent)[..., None]
+        np.copyto(region, table.take(indices, axis=0), where=drawn)
+        yield canvas.copy()
         if frame.disposal in (_CLEAR, _RESTORE):
             region[:] = previous
 

@@ -41,4 +41,5 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
     file.write(b"\n".join([*lines, _FORMAT, b"", b"-Y %d +X %d\n" % page.shape[:2]]))
     for strip in page.strips():
         light = np.nan_to_num(strip.astype(np.float32), copy=False).clip(0, 2.0**126)  # it has no sign
-        file.write(imagecodecs.rgbe_encode(light, header=False, rle=True))
+        # Its own guess at the size leaves no room for noise.
+        file.write(imagecodecs.rgbe_encode(light, header=False, rle=True, out=light.nbytes + 1024))

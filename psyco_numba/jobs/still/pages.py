@@ -16,6 +16,8 @@ from psyco_numba.pipeline.planning import Plan, restores
 Enlarge = Callable[[np.ndarray, str, int], np.ndarray]
 """Upscales `(H, W, C)` pixels, given what their channels mean and the number of their group."""
 
+_DIM_LIGHT = 0.01  # where white is 1
+
 
 def is_ome(page: Page) -> bool:
     return microscopy.is_ome(microscopy.description_in(page.metadata.tiff_tags))
@@ -97,7 +99,15 @@ def enlarge_region(
             threads=threads,
         )
 
-    return enlarge_groups(page, block, plan.options.channels, enlarge)
+    if not page.light or page.nodata is not None or plan.options.asks_to_restore:  # in its own units
+        return enlarge_groups(page, block, plan.options.channels, enlarge)
+    # In linear light a highlight's ringing outweighs all round it, so colours are enlarged as logarithms.
+    colours, working = slice(page.colour.samples), replace(page, dtype=np.dtype(np.float32))
+    block = block.astype(np.float32)
+    block[..., colours] = np.arcsinh(block[..., colours] / _DIM_LIGHT)
+    result = enlarge_groups(working, block, plan.options.channels, enlarge)
+    result[..., colours] = _DIM_LIGHT * np.sinh(result[..., colours].clip(-88, 88))  # which float32 holds
+    return narrowed(result, page.dtype, page.white, None)
 
 
 def enlarge_groups(page: Page, block: np.ndarray, channels: str, enlarge: Enlarge) -> np.ndarray:

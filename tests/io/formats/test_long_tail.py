@@ -242,6 +242,20 @@ def test_floats_of_light_match_a_second_decoder(tmp_path, enlarge, suffix):
     )  # Radiance keeps 8 bits of the largest
 
 
+def test_radiance_holds_noise_that_its_coding_enlarges(tmp_path, rng):
+    write_image(tmp_path / "a.hdr", noise := np.float32(2 ** rng.uniform(-9, 9, (9, 10, 1)).repeat(3, 2)))
+    np.testing.assert_allclose(read_image(tmp_path / "a.hdr").pixels, noise, rtol=0.01)
+
+
+def test_a_highlight_gets_no_black_halo(tmp_path, enlarge):
+    sky = np.full((20, 20, 3), 0.3, np.float32)
+    sky[8:12, 8:12] = 10_000
+    write_image(tmp_path / "a.exr", sky)
+    result = read_image(enlarge(tmp_path / "a.exr", model="fast")).pixels
+    assert result.min() > 0.03
+    np.testing.assert_allclose(result[:4], 0.3, rtol=0.01)
+
+
 def test_a_radiance_file_stored_from_the_bottom_is_upright(tmp_path):
     write_image(tmp_path / "a.hdr", np.float32(RAMP))
     data = (tmp_path / "a.hdr").read_bytes()

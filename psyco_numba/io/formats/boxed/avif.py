@@ -22,6 +22,7 @@ from psyco_numba.io.metadata.exif import ORIENTATION
 
 _QUALITY, _LOSSLESS, _SPEED = 90, 100, 9
 _UNSPECIFIED = (2, 2)
+_FORMATS = imagecodecs.AVIF.PIXEL_FORMAT
 _HIGH_DEPTH, _TWELVE_BITS, _MONOCHROME = 0x40, 0x20, 0x10
 _IDENTITY_MATRIX, _BT601_MATRIX = 0, 6
 
@@ -90,7 +91,7 @@ def _timing(track: bytes, frames: int) -> tuple[list[float], int | None]:
     durations: list[float] = []
     for count, length in struct.iter_unpack(">II", find(track, b"mdia", b"minf", b"stbl", b"stts")[8:]):
         durations += [1000 * length / ticks] * min(count, frames - len(durations))
-    durations += durations[-1:] * (frames - len(durations))
+    durations += [durations[-1]] * (frames - len(durations))
     if not edits or not edits[3] & 1:  # which says that it repeats, for as long as the track lasts
         return durations, 1 if edits else 0
     total = int.from_bytes(header[28:36] if header[0] else header[20:24])
@@ -112,7 +113,7 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
             quality,
             speed=_SPEED,
             bitspersample=page.bits,
-            pixelformat="400" if grey else "444",
+            pixelformat=_FORMATS.YUV400 if grey else _FORMATS.YUV444,
             primaries=primaries,
             transfer=transfer,
             matrix=None if quality == _LOSSLESS else _BT601_MATRIX,

@@ -21,6 +21,7 @@ from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata.record import Metadata
 
 _QUALITY, _EFFORT = 95, 3
+_FLOAT_EFFORT = 5  # with less, libjxl 0.13 fails on negative floats
 _START = box(b"JXL ", b"\r\n\x87\n") + box(b"ftyp", b"jxl \0\0\0\0jxl ")
 _ORIGINAL, _DECODED = 0, 1  # whose colour space is asked for
 _GREY, _D65, _BLACK_INK, _LINEAR = 1, 1, 4, 8
@@ -132,7 +133,12 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
         except ValueError as error:
             raise InputError("JPEG XL cannot hold its colour profile: use -f png or -f tiff") from error
         settings = c_void_p(status("EncoderFrameSettingsCreate", encoder, None))
-        call("EncoderFrameSettingsSetOption", settings, 0, c_int64(_EFFORT))
+        call(
+            "EncoderFrameSettingsSetOption",
+            settings,
+            0,
+            c_int64(_EFFORT if first.bits < 32 else _FLOAT_EFFORT),
+        )
         call("EncoderSetFrameLossless", settings, int(lossless))
         if not lossless:
             call("EncoderSetFrameDistance", settings, c_float(_distance(encoding.quality or _QUALITY)))

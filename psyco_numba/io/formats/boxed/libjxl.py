@@ -139,5 +139,5 @@ def output(handle: c_void_p) -> Iterator[bytes]:
         position, left = c_void_p(ctypes.addressof(space)), c_size_t(len(space))
         state = status("EncoderProcessOutput", handle, byref(position), byref(left))
         if state == _ERROR:
-            raise ValueError("libjxl cannot encode it")
+            raise InputError("libjxl cannot encode it: use -f png or -f tiff")
         yield ctypes.string_at(space, len(space) - left.value)
