@@ -12,7 +12,7 @@ from PIL import GifImagePlugin, Image
 
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Document, Encoding, Page, frames_of
-from psyco_numba.io.limits import check_pixels
+from psyco_numba.io.limits import check_memory, check_pixels
 from psyco_numba.io.metadata.record import Metadata
 
 _KEEP, _CLEAR, _RESTORE = 1, 2, 3  # what becomes of a frame when the next is due
@@ -71,6 +71,8 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
             profile = body
         elif name not in (_STAMP, b"ImageMagick"):
             left_out.append("XMP" if name == b"XMP DataXMP" else "other extension blocks")
+    memory = 24 * max(height * width, *(frame.height * frame.width for frame in frames))
+    check_memory(memory, "decoding it")
     shape = height, width, 4 if _shows_through(frames, height, width) else 3
     metadata = Metadata(icc=profile, comments=tuple(comments))
     pages = [
@@ -81,7 +83,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
             frames, frames_of(lambda: _composite(frames, shape), len(frames)), strict=True
         )
     ]
-    pages = [replace(page, memory=24 * height * width) for page in pages]
+    pages = [replace(page, memory=memory) for page in pages]
     return Document("gif", pages, plays=plays if len(pages) > 1 else None, left_out=tuple(left_out))
 
 

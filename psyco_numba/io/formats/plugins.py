@@ -24,6 +24,8 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     left_out, lossless = _inspect_dds(data) if name == "dds" else ((), True)
     if name == "ico" and data[4] > 1:
         left_out = ("smaller sizes",)
+    if data.endswith(_TGA_FOOTER[8:]) and not data.endswith(_TGA_FOOTER):
+        left_out = ("extension area (author, comments and gamma)",)
     # Given a stream and a plugin, imageio opens no path or URL, and tries no other library.
     with imageio.imopen(BytesIO(data), "r", plugin="pillow") as image:
         info = image.metadata(index=0, exclude_applied=False)

@@ -71,6 +71,8 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         check_pixels(height, width, max_pixels, len(frames))
         if len(frames) < int.from_bytes(named[b"acTL"][:4]):
             raise EOFError
+        names = [name for name, _ in chunks]
+        left_out += ["stand-in image for old viewers"] * (names.index(b"IDAT") < names.index(b"fcTL"))
         decoders = frames_of(lambda: _composite(named, frames, np.zeros(shape, dtype)), len(frames))
         pages = [
             replace(

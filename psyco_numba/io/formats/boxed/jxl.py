@@ -1,6 +1,7 @@
 """JPEG XL: integers to 16 bits and floats, still and animated."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from ctypes import c_float, c_int64, c_size_t, c_uint32, c_void_p
 from dataclasses import replace
 from io import BytesIO
@@ -17,7 +18,7 @@ from psyco_numba.io.formats.boxed import libjxl
 from psyco_numba.io.formats.boxed.libjxl import BasicInfo, ColourEncoding, FrameHeader, call, status
 from psyco_numba.io.formats.boxes import box, box_header, boxes_in
 from psyco_numba.io.formats.jpeg import reader as jpeg_reader
-from psyco_numba.io.limits import check_pixels
+from psyco_numba.io.limits import check_memory, check_pixels
 from psyco_numba.io.metadata.record import Metadata
 
 _QUALITY, _EFFORT = 95, 3
@@ -45,8 +46,11 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         check_pixels(info.ysize, info.xsize, max_pixels, max(len(ticks), 1))
     records = _records(data)
     if b"jbrd" in records:  # a repacked JPEG, whose tables say what it has lost
-        document = jpeg_reader.read(BytesIO(imagecodecs.jpegxl_decode_jpeg(data)), max_pixels)
-        return replace(document, format="jxl")
+        check_memory(24 * info.ysize * info.xsize, "decoding it")
+        with suppress(imagecodecs.JpegxlError, ValueError):  # an edit to its metadata leaves only the pixels
+            document = jpeg_reader.read(BytesIO(imagecodecs.jpegxl_decode_jpeg(data)), max_pixels)
+            return replace(document, format="jxl")
+    lossless = bool(info.uses_original_profile) and b"jbrd" not in records
     exif = records.get(b"Exif", b"")
     metadata = Metadata.of_records(icc, exif[4 + int.from_bytes(exif[:4]) :], records.get(b"xml ", b""))
     shape = info.ysize, info.xsize, info.num_color_channels + (info.alpha_bits > 0)
@@ -70,7 +74,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
             Page.plain(shape, dtype, frame),
             duration=1000 * count * info.tps_denominator / max(info.tps_numerator, 1),
             metadata=replace(metadata, cicp=cicp).oriented(info.orientation),
-            damage=Damage() if info.uses_original_profile else None,
+            damage=Damage() if lossless else None,
             light=floats and cicp is not None and cicp[1] == _LINEAR,
             memory=16 * shape[0] * shape[1] * max(shape[2], 3),
         )
@@ -80,7 +84,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     left_out += ["channels besides colour and alpha"] * (info.num_extra_channels > (info.alpha_bits > 0))
     left_out += ["thumbnail"] * info.have_preview + ["unreadable EXIF or XMP"] * (b"brob" in records)
     plays = info.num_loops if len(pages) > 1 else None
-    return Document("jxl", pages, bool(info.uses_original_profile), plays, left_out=tuple(left_out))
+    return Document("jxl", pages, lossless, plays, left_out=tuple(left_out))
 
 
 def _refuse_inks(decoder: c_void_p, info: BasicInfo) -> None:
