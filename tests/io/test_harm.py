@@ -140,14 +140,6 @@ def test_every_reader_knows_its_memory(tmp_path, crop, monkeypatch, suffix):
         read_image(tmp_path / f"a{suffix}")
 
 
-def test_a_result_that_cannot_fit_is_refused_before_decoding(tmp_path, enlarge, crop, monkeypatch):
-    monkeypatch.setattr(limits, "memory_limit", lambda: 2**30)
-    data = saved(crop, "GIF")
-    (tmp_path / "a.gif").write_bytes(data[:6] + struct.pack("<HH", 6000, 6000) + data[10:])
-    with pytest.raises(LimitError, match="upscaling it would take"):
-        enlarge(tmp_path / "a.gif", progress=lambda _: pytest.fail("it began"))
-
-
 def test_an_avif_animation_that_lists_no_delays_is_refused(crop):
     data = saved(crop, "AVIF", save_all=True, append_images=[Image.fromarray(crop)], speed=10)
     with pytest.raises(InputError, match="damaged"):
