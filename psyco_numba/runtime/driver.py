@@ -21,6 +21,7 @@ from psyco_numba.runtime.compiler import BAND_FUNCTION, UNRECORDED, WORD
 from psyco_numba.runtime.cpu import available_cores
 from psyco_numba.runtime.jit import Compiled, kernel, leaf_kernel, parallel
 
+_NUMBERS = frozenset({bool, int, float, np.int64, np.float32, np.float64})
 _BANDS_BETWEEN_SIGNALS = 64  # for each worker; Python handles Ctrl-C only between launches
 
 # Numba's workqueue layer aborts when two threads enter it, and its OpenMP layer kills a forked child.
@@ -107,7 +108,7 @@ def _kind(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return value.dtype, value.ndim, value.flags.num
     if isinstance(value, tuple):
-        return type(value), *map(_kind, value)
+        return type(value), *[kind if (kind := type(item)) in _NUMBERS else _kind(item) for item in value]
     return type(value)
 
 

@@ -85,6 +85,15 @@ def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(order))(order))
 
 
+def _joined(builder: Any, parts: list[Any]) -> Any:
+    """Vectors of one length end to end, with the last repeated up to a power of two."""
+    while len(parts) > 1:
+        parts = parts + parts[-1:] * (len(parts) % 2)
+        pairs = zip(parts[::2], parts[1::2], strict=True)
+        parts = [_shuffle(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
+    return parts[0]
+
+
 def _spread(builder: Any, number: Any, lanes: int) -> Any:
     seed = builder.insert_element(ir.VectorType(number.type, 1)(None), number, _INT(0))
     return _shuffle(builder, seed, seed, [0] * lanes)
@@ -205,6 +214,7 @@ def _add_pairs_on_arm(builder: Any, total: Any, first: Any, second: Any) -> Any:
     """`smlal` adds one product to each lane, so the pairs are split before they are multiplied.
 
     `first` is split lane by lane: where it is one pair in every lane, LLVM then splits that pair alone.
+    `second` is split eight pairs at a time, which `ld2` does as it loads them.
     """
     count = total.type.count
     second = builder.bitcast(second, ir.VectorType(_SHORT, 2 * count))
@@ -213,10 +223,11 @@ def _add_pairs_on_arm(builder: Any, total: Any, first: Any, second: Any) -> Any:
         for lane in map(_INT, range(count)):
             factor = builder.lshr(builder.extract_element(first, lane), _INT(16 * half))
             factors = builder.insert_element(factors, builder.trunc(factor, _SHORT), lane)
-        values = _shuffle(builder, second, second, range(half, 2 * count, 2))
-        total = builder.add(
-            total, builder.mul(*(builder.sext(part, total.type) for part in (factors, values)))
-        )
+        groups = [
+            _shuffle(builder, second, second, range(at, at + 16, 2)) for at in range(half, 2 * count, 16)
+        ]
+        values = _joined(builder, [builder.sext(group, ir.VectorType(_INT, 8)) for group in groups])
+        total = builder.add(total, builder.mul(builder.sext(factors, total.type), values))
     return total
 
 
@@ -404,14 +415,9 @@ def _store_pixels(_: Any, target: Any, source: Any, offsets: Any) -> Any:
         parts = [
             convert(builder, _load(builder, values[1], at)) for at in cgutils.unpack_tuple(builder, values[2])
         ]
-        while len(parts) > 1:
-            parts += parts[-1:] * (len(parts) % 2)
-            parts = [
-                _shuffle(builder, a, b, range(2 * a.type.count))
-                for a, b in zip(parts[::2], parts[1::2], strict=True)
-            ]
+        joined = _joined(builder, parts)
         order = (part * LANES + lane for lane in range(LANES) for part in range(len(offsets)))
-        pixels = _shuffle(builder, parts[0], parts[0], order)
+        pixels = _shuffle(builder, joined, joined, order)
         builder.store(pixels, builder.bitcast(values[0], pixels.type.as_pointer()), align=1)
 
     return types.void(target, source, offsets), generate
