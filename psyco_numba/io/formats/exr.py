@@ -4,7 +4,7 @@ Colours are premultiplied, and light may fall where alpha is 0, so alpha is a ba
 """
 
 from io import BytesIO
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import OpenEXR
@@ -27,7 +27,7 @@ _LAYOUT = {
     "chunkCount",
 }
 _DROPPED = _LAYOUT | {"preview", "dwaCompressionLevel", "zipCompressionLevel", "originalDataWindow"}
-_DEFAULTS = {"pixelAspectRatio": 1, "screenWindowCenter": (0, 0), "screenWindowWidth": 1}
+_DEFAULTS: dict[str, Any] = {"pixelAspectRatio": 1, "screenWindowCenter": (0, 0), "screenWindowWidth": 1}
 _LOSSY = ("PXR24", "B44", "DWA")
 _FIRST = ("R", "G", "B", "Y", "A")
 

@@ -117,7 +117,8 @@ def _usable_transparency(named: dict[bytes, bytes], colour_type: int) -> bool:
 
 def _chunks(data: bytes) -> tuple[list[Chunk], list[str]]:
     """The sound chunks, and notes on damage that leaves the pixels whole."""
-    chunks, broken, position, name = [], {}, len(_SIGNATURE), b""
+    broken: dict[bytes, str] = {}
+    chunks, position, name = [], len(_SIGNATURE), b""
     while name != b"IEND" and position + 12 <= len(data):
         length, name = struct.unpack_from(">I4s", data, position)
         body, position = data[position + 8 : position + 8 + length], position + 12 + length

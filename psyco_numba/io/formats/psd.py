@@ -54,7 +54,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         raise EOFError
 
     def decode() -> list[np.ndarray]:
-        stored = memoryview(data)[start:stop]
+        stored: bytes | bytearray = data[start:stop]
         if coding == _PACKBITS:
             stored = imagecodecs.packbits_decode(stored, out=samples * height * row_bytes)
         planes = np.frombuffer(stored, dtype.newbyteorder(">")).reshape(samples, height, -1)

@@ -48,7 +48,9 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     if b"jbrd" in records:  # a repacked JPEG, whose tables say what it has lost
         check_memory(24 * info.ysize * info.xsize, "decoding it")
         with suppress(imagecodecs.JpegxlError, ValueError):  # an edit to its metadata leaves only the pixels
-            document = jpeg_reader.read(BytesIO(imagecodecs.jpegxl_decode_jpeg(data)), max_pixels)
+            document = jpeg_reader.read(
+                BytesIO(imagecodecs.jpegxl_decode_jpeg(data, numthreads=1)), max_pixels
+            )
             return replace(document, format="jxl")
     lossless = bool(info.uses_original_profile) and b"jbrd" not in records
     exif = records.get(b"Exif", b"")
@@ -60,11 +62,12 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     dtype = np.float32 if floats or bits > 16 else np.uint16 if deep else np.uint8
 
     def decode() -> Iterator[np.ndarray]:
+        pixels = np.empty(0)
         for decoder, event in libjxl.events(data, libjxl.COLOUR | libjxl.FULL_IMAGE):
             if event == libjxl.COLOUR:
                 _colour_space(decoder, info)
             elif event == libjxl.FULL_IMAGE:
-                yield pixels  # noqa: F821
+                yield pixels
             else:
                 pixels = np.empty(shape, dtype)
                 call("DecoderSetImageOutBuffer", decoder, *libjxl.buffer_of(pixels))
@@ -146,7 +149,8 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
         call("EncoderSetFrameLossless", settings, int(lossless))
         if not lossless:
             call("EncoderSetFrameDistance", settings, c_float(_distance(encoding.quality or _QUALITY)))
-        parts, elapsed = [], 0.0
+        parts: list[bytes] = []
+        elapsed = 0.0
         for page in document.pages:
             if document.plays is not None:
                 ticks = max(round(elapsed + page.duration) - round(elapsed), 1)  # with 0 it would be a layer

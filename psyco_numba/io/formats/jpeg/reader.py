@@ -61,7 +61,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     )
     if samples == 4:
         page = replace(page, colour=Colour.CMYK, alpha=None)
-    notes = () if scans.has_end_marker else ("it has no end marker, but every row is there",)
+    notes: tuple[str, ...] = () if scans.has_end_marker else ("it has no end marker, but every row is there",)
     if scans.unfinished:
         notes += ("its progressive scans stop before the finest detail",)
     left_out = _other_segments(segments) + photoshop.left_out(resources)

@@ -95,7 +95,7 @@ def _directories(page: tifffile.TiffPage) -> tuple[tags.Directories, tuple[str, 
 def _descriptions(page: tifffile.TiffPage, first: Tag | None) -> tuple[tags.Directory, tags.Directory]:
     """A person's description and a program's, where the page has them. tifffile writes a tag for each."""
     later = [
-        tag.value.encode() for tag in page.tags.getall(DESCRIPTION, [])[1:] if isinstance(tag.value, str)
+        tag.value.encode() for tag in (page.tags.getall(DESCRIPTION) or [])[1:] if isinstance(tag.value, str)
     ]
     texts = [first.text, *later] if first else []
     tests = microscopy.is_ome, microscopy.is_imagej, microscopy.is_shaped

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import BinaryIO, cast
+from typing import Any, BinaryIO, cast
 
 import numpy as np
 import tifffile
@@ -65,10 +65,9 @@ def _opened(file: BinaryIO) -> TiffFile:
     wide = size > 2**32 and head.startswith(b"II*") and int.from_bytes(head[4:], "little") < size
     for is_ndpi in (True, False) if wide else (False,):
         file.seek(0)
-        # Without these flags tifffile would take short cuts that skip the tags of later pages.
-        tiff = TiffFile(
-            file, name="image.tif", is_lsm=False, is_scanimage=False, **{"is_ndpi": True} if is_ndpi else {}
-        )
+        flags: dict[str, Any] = {"is_ndpi": True} if is_ndpi else {}
+        # Without the other flags tifffile would take short cuts that skip the tags of later pages.
+        tiff = TiffFile(file, name="image.tif", is_lsm=False, is_scanimage=False, **flags)
         if tiff.pages and (not is_ndpi or tiff.pages.first.is_ndpi):
             return tiff
     raise EOFError
