@@ -7,6 +7,8 @@ import numpy as np
 
 from bench.timing import THREADS, least_time
 from psyco_numba import Model
+from psyco_numba.cascade.design import Design, shapes_of
+from psyco_numba.cascade.training.weights import count_of
 from psyco_numba.runtime.driver import bind, run_bands
 from psyco_numba.runtime.jit import band_kernel, inline
 from psyco_numba.runtime.products import aligned_zeros
@@ -43,10 +45,11 @@ def peak(dtype: type) -> float:
 
 
 def multiply_adds(model: Model) -> int:
-    """Those in a model's matrix products, for each input pixel. Folding and overlap-add are not counted."""
+    """Those in a model's products on luma, for each input pixel. Folding and overlap-add are not counted."""
     arrays = model.arrays
     if model.family == "cascade":
-        return sum(array.size for array in arrays.values() if array.ndim == 2)
+        design = Design.of(arrays, model.scale)
+        return count_of(shapes_of(design.stages)) // design.cell**2
     searched = (
         len(arrays["cells"]) + arrays["shortlists"].shape[1] if "cells" in arrays else len(arrays["anchors"])
     )
