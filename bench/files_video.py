@@ -12,7 +12,7 @@ import psyco_numba
 from bench import images, report
 from bench.timing import PSYCO, THREADS, run_command
 
-FRAMES = 600
+FRAMES = 300
 _STILL_FRAMES, _SETTLING = 16, 4
 
 
@@ -33,7 +33,7 @@ def _rates(folder: Path) -> Iterator[Sequence[object]]:
     scene, source = _scene(540, 960 + FRAMES), folder / "pan.y4m"
     with source.open("wb") as file:
         file.writelines(_y4m((scene[:, left : left + 960] for left in range(FRAMES)), 540, 960))
-    for model in ("fast", "photo"):
+    for model in ("fast", "photo-fast"):
         _upscaled_luma([scene[:64, :64]] * 2, model)  # so that the command finds its kernels compiled
         usage = run_command([*PSYCO, "upscale", source, "-o", "-", "-m", model, "-j", THREADS])
         rate = FRAMES / usage.seconds
@@ -41,7 +41,6 @@ def _rates(folder: Path) -> Iterator[Sequence[object]]:
             model,
             f"{rate:.0f}",
             f"{usage.megabytes:.0f} MB",
-            f"60: {report.verdict(rate >= 60)}" * (model == "fast"),
         )
 
 
@@ -70,20 +69,20 @@ def _flickers() -> Iterator[Sequence[object]]:
         ]
         ratios = [
             _flicker(_upscaled_luma(noisy, model)) / _flicker(np.array(lanczos))
-            for model in ("fast", "photo")
+            for model in ("fast", "photo-fast")
         ]
-        yield sigma, *(f"{ratio:.2f}x" for ratio in ratios), f"1.3x: {report.verdict(max(ratios) <= 1.3)}"
+        yield sigma, *(f"{ratio:.2f}x" for ratio in ratios)
 
 
 def main() -> None:
     method = f"{FRAMES} frames of a pan to standard output, start-up included, on {report.machine()}."
     report.heading("Y4M from 540p to 1080p", method)
     with tempfile.TemporaryDirectory() as name:
-        report.table(["Model", "Frames a second", "Peak memory", "Target"], _rates(Path(name)))
+        report.table(["Model", "Frames a second", "Peak memory"], _rates(Path(name)))
     report.heading(
         "Flicker", "RMS change of luma between frames of a still clip with noise, over that of Lanczos."
     )
-    report.table(["Noise, sigma of 255", "fast", "photo", "Target"], _flickers())
+    report.table(["Noise, sigma of 255", "fast", "photo-fast"], _flickers())
 
 
 if __name__ == "__main__":

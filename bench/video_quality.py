@@ -1,10 +1,7 @@
 """`photo-fast` on compressed video at x2, beside Lanczos and the `photo` of release 0.1."""
 
 import io
-import subprocess
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import av
@@ -23,7 +20,6 @@ CODINGS = {
     "MPEG-2, q 4": ("mpeg2video", {"qmin": "4", "qmax": "4", "bf": "2"}),
     "MPEG-2, q 10": ("mpeg2video", {"qmin": "10", "qmax": "10", "bf": "2"}),
 }
-_OLD_PHOTO = "44dd465:psyco_numba/models/weights/photo_x2.npz"
 _TO_RGB = np.array([[1.164, 0, 1.596], [1.164, -0.392, -0.813], [1.164, 2.017, 0]], np.float32)  # BT.601
 _STILL_FRAMES, _SETTLING = 20, 4
 
@@ -97,13 +93,6 @@ def score(result: Planes, truth: Planes) -> Score:
     return Score(rgb, luma, chroma, float(np.diff(errors[0][_SETTLING:], axis=0).std()))
 
 
-def _old_photo() -> psyco_numba.Model:
-    weights = subprocess.run(["git", "show", _OLD_PHOTO], cwd=images.ROOT, capture_output=True, check=True)
-    with tempfile.TemporaryDirectory() as folder:
-        (path := Path(folder, "photo-0.1.npz")).write_bytes(weights.stdout)
-        return psyco_numba.load_model(path)
-
-
 def _rows(
     clips: Mapping[str, list[np.ndarray]], noise: float, old: psyco_numba.Model
 ) -> Iterator[Sequence[object]]:
@@ -126,7 +115,7 @@ def main() -> None:
     folders = sorted((images.SHARED / "datasets" / "clips").iterdir())
     clips = {each.name: [images.read(path) for path in sorted(each.glob("*.png"))] for each in folders}
     stills = {name: pictures[:1] * _STILL_FRAMES for name, pictures in clips.items()}
-    old, header = _old_photo(), ["Coding", "RGB, dB", "Luma, dB", "Chroma, dB", "Flicker"]
+    old, header = images.released_photo(2), ["Coding", "RGB, dB", "Luma, dB", "Chroma, dB", "Flicker"]
     method = (
         "Each cell is the `photo` of 0.1 / `photo-fast`. PSNR is the gain over Lanczos. Flicker is the RMS "
         "error of luma's change between frames, over that of Lanczos."

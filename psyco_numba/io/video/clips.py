@@ -106,6 +106,8 @@ class Frame(NamedTuple):
     """In ticks of the clip, like `time`."""
     damage: Damage | None = None
     """What its codec did to it, in the units of its planes. None if the stream does not say."""
+    done: float = 0
+    """About what share of the clip comes before it, or 0 if that is not known."""
 
 
 @dataclass(frozen=True)

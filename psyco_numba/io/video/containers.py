@@ -1,6 +1,7 @@
 """Opening a container so that FFmpeg reads that one file, and follows it to no other file or host."""
 
 import re
+from fractions import Fraction
 from functools import cache
 from typing import BinaryIO
 
@@ -10,6 +11,7 @@ from av.container import InputContainer
 from psyco_numba.errors import InputError
 from psyco_numba.io.formats.table import OTHER_VIDEO, Format
 from psyco_numba.io.limits import MAX_PIXELS
+from psyco_numba.io.video.planes import fraction
 
 _FFMPEG_NAMES = {"mkv": "matroska", "m2ts": "mpegts", "y4m": "yuv4mpegpipe"}
 _GUESS = 25  # of 100: FFmpeg itself warns that a format with no higher score may be mistaken
@@ -48,6 +50,10 @@ def main_stream(container: InputContainer) -> av.VideoStream:
         if not stream.disposition & av.stream.Disposition.attached_pic and stream.codec_context is not None:
             return stream
     raise InputError("it has no video stream that can be decoded")
+
+
+def rate_of(stream: av.VideoStream) -> Fraction:
+    return fraction(stream.guessed_rate or stream.average_rate) or Fraction(25)
 
 
 def is_video(file: BinaryIO) -> bool:

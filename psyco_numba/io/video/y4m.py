@@ -57,7 +57,7 @@ def read(file: BinaryIO, max_pixels: int, size: int | None = None, excerpt: Exce
     ours = (b"XYSCSS", b"XCOLORRANGE", b"Xpsyco")
     extras = tuple(word for word in words if word.startswith(b"X") and not word.startswith(ours))
     seconds = excerpt.share_of(float(size // (raster.frame_bytes + len(_FRAME)) / rate) if size else math.inf)
-    frames, parity = _frames(file, raster, float(1 / rate), excerpt), _PARITIES[fields.get("I", "p")]
+    frames, parity = _frames(file, raster, float(1 / rate), excerpt, seconds), _PARITIES[fields.get("I", "p")]
     if parity:
         frames, rate = _deinterlaced(frames, raster, parity), 2 * rate
     known = seconds if 0 < seconds < math.inf else None
@@ -82,7 +82,9 @@ def _cut_short(frame: int) -> InputError:
     return InputError(f"the Y4M data is damaged or cut short at frame {frame}")
 
 
-def _frames(file: BinaryIO, raster: Raster, period: float, excerpt: Excerpt) -> Iterator[Frame]:
+def _frames(
+    file: BinaryIO, raster: Raster, period: float, excerpt: Excerpt, seconds: float
+) -> Iterator[Frame]:
     count = 0
     for index in itertools.count():
         if (index + 0.5) * period > excerpt.end or (not (line := file.readline(_LONGEST_LINE)) and index):
@@ -91,7 +93,7 @@ def _frames(file: BinaryIO, raster: Raster, period: float, excerpt: Excerpt) -> 
         if not line.startswith(b"FRAME") or any(file.readinto(plane.data) < plane.nbytes for plane in planes):  # type: ignore[attr-defined]
             raise _cut_short(index + 1)
         if excerpt.holds(index * period, period):
-            yield Frame(planes, count, 1)
+            yield Frame(planes, count, 1, done=count * period / (seconds or math.inf))
             count += 1
     if not count:
         raise no_frames(excerpt)

@@ -82,7 +82,7 @@ def decide(
 def _copy(source: Source, clip: Clip) -> Work:
     def check(threads: int, progress: Progress | None) -> Generator[None, None, None]:
         """Decode it, so that a damaged file does not pass as whole."""
-        deque(_reported(clip.items, clip, progress), maxlen=0)
+        deque(_reported(clip.items, progress), maxlen=0)
         yield
 
     clip.notes.append("it is already large enough, and is copied as it is")
@@ -168,7 +168,7 @@ def _upscaled(
 
     with ThreadPoolExecutor(1) as pool:
         pending: Future[Frame] | None = None
-        for item in _reported(chain(first, clip.items), clip, progress):
+        for item in _reported(chain(first, clip.items), progress):
             if not isinstance(item, Frame):
                 yield item
                 continue
@@ -179,13 +179,8 @@ def _upscaled(
             yield pending.result()
 
 
-def _reported(items: Iterable[Any], clip: Clip, progress: Progress | None) -> Iterator[Any]:
-    """Progress goes by the frames' times, so that it is even at any frame rate and tells the time left."""
-    start = None
+def _reported(items: Iterable[Any], progress: Progress | None) -> Iterator[Any]:
     for item in items:
         if isinstance(item, Frame):
-            start = item.time if start is None else start
-            tell(
-                progress, min(float((item.time - start) * clip.tick) / clip.seconds, 1) if clip.seconds else 0
-            )
+            tell(progress, min(max(item.done, 0), 1))
         yield item

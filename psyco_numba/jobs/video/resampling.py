@@ -64,12 +64,12 @@ class Resampler:
         self._dtype = np.dtype(np.uint8 if white < 256 else np.uint16)
         phases, odd = divmod(new[1].pixels * old[1].subsampling, old[1].pixels * new[1].subsampling)
         short = self._down[1].shape[1] == self._across[1].shape[1] == _TAPS
-        self._phases = phases if short and not odd and phases <= min(_MOST_PHASES, self.shape[1]) else 0
+        self._phases = phases if short and not odd and 1 < phases <= min(_MOST_PHASES, self.shape[1]) else 0
         self._scratch = np.empty((0, 0), np.float32)
 
     def __call__(self, plane: np.ndarray, threads: int, result: np.ndarray | None = None) -> np.ndarray:
-        if self._same and result is None and self._white == np.iinfo(self._dtype).max:
-            return plane
+        if self._same and result is None:
+            return plane if self._white == np.iinfo(self._dtype).max else np.minimum(plane, self._white)
         result = np.empty(self.shape, self._dtype) if result is None else result
         self._run(plane, result, np.ones(len(plane), np.bool_), 0, threads)
         return result

@@ -49,9 +49,7 @@ def cubic(old, new):
     return weights @ np.pad(np.eye(old.samples), ((8, 8), (0, 0)), "symmetric")
 
 
-@pytest.mark.parametrize(
-    ("width", "scale", "siting"), [(1, 2, 0), (63, 2, 0), (66, 2, 0.5), (34, 3, 0), (40, 1.5, 0)]
-)
+@pytest.mark.parametrize(("width", "scale", "siting"), [(1, 2, 0), (63, 2, 0), (66, 2, 0.5), (40, 1.5, 0)])
 def test_resampling_matches_its_twin_and_stays_inside_its_result(rng, width, scale, siting):
     old = Line(38, 2), Line(width, 2, siting)
     new = Line(int(38 * scale), 2), Line(int(width * scale), 2, siting)

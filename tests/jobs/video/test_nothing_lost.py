@@ -86,11 +86,35 @@ def test_sound_that_cannot_be_decoded_is_copied_or_named(tmp_path, name):
 def test_joined_recordings_run_on_with_their_sound(tmp_path, sound, name):
     source = tape(tmp_path / "a.ts", sound=sound, count=15)
     source.write_bytes(source.read_bytes() * 3)
-    result = upscaled(source, name).destination
+    shares = []
+    result = upscaled(source, name, progress=shares.append).destination
+    assert shares[len(shares) // 2] == pytest.approx(0.5, abs=0.25)
     times = np.array([each.time for each in decoded(result)])
     assert len(times) == 45
     assert np.diff(times).min() > 0.035 and np.diff(times).max() < 0.1
     np.testing.assert_allclose(beeps(result), times[::15] - times[0] + 0.2, atol=0.025)
+
+
+def test_a_clock_that_wraps_loses_no_frame(tmp_path):
+    late = {"output_ts_offset": str(2**33 / 90_000 - 0.2)}
+    result = upscaled(tape(tmp_path / "a.ts", "mpeg2video", "mp2", options=late), "b.mp4").destination
+    np.testing.assert_allclose([each.time for each in decoded(result)], np.arange(10) / 25, atol=0.015)
+    with av.open(str(result)) as container:
+        assert float(container.streams.video[0].duration * container.streams.video[0].time_base) == 0.4
+
+
+def test_a_hole_in_the_middle_of_matroska_is_reported(tmp_path, pan):
+    how = {"pixels": "yuvj420p", "options": {"cluster_time_limit": "1"}}
+    source = tape(tmp_path / "a.mkv", "mjpeg", pictures=pan, **how)
+    data, size = bytearray(source.read_bytes()), source.stat().st_size
+    assert upscaled(source, "whole.mp4").notes == ()
+    data[size * 4 // 10 : size * 11 // 20] = bytes(size * 11 // 20 - size * 4 // 10)
+    source.write_bytes(data)
+    assert "damaged in places" in upscaled(source, "b.mp4").notes[0]
+    data[size // 4 : size * 3 // 4] = bytes(size * 3 // 4 - size // 4)
+    source.write_bytes(data)
+    with pytest.raises(InputError, match="of its 25 frames cannot be decoded"):
+        upscaled(source, "c.mp4")
 
 
 def test_pcm_stays_sound_in_mpeg_ts(tmp_path):

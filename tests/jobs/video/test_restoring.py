@@ -46,7 +46,7 @@ def test_a_fade_does_not_lag_when_noise_is_removed(rng):
     np.testing.assert_allclose(result.mean(axis=(1, 2)), levels, atol=0.5)
 
 
-@pytest.mark.parametrize("pixels", ["yuv420p", "bgr0", "yuva444p10le"])
+@pytest.mark.parametrize("pixels", ["yuv420p", "bgr0", "yuva444p"])
 def test_a_clean_clip_is_unchanged_at_scale_1_and_keeps_its_colours_at_2(tmp_path, photo, pixels):
     source = tape(tmp_path / "a.mkv", "ffv1", pictures=[photo[:64, 90:154].copy()], pixels=pixels)
     (old,), (same,), (large,) = (

@@ -1,5 +1,7 @@
 """Putting the packets of all streams on one clock that runs forwards."""
 
+import math
+
 import av
 from av.container import InputContainer
 
@@ -12,6 +14,18 @@ def has_free_clock(container: InputContainer) -> bool:
     return bool(container.format.flags & av.format.Flags.ts_discont.value)
 
 
+def start_of(container: InputContainer) -> float:
+    """In seconds. A free clock that is about to wrap starts below zero; others hide that part."""
+    start = (container.start_time or 0) / av.time_base
+    return start if has_free_clock(container) else max(start, 0)
+
+
+def length_of(container: InputContainer) -> float:
+    """In seconds, or 0 if it is not known."""
+    length, start = (container.duration or 0) / av.time_base, start_of(container)
+    return length - start if container.format.name.startswith("matroska") and length > start else length
+
+
 class Clock:
     """Shifts packets by `offset` seconds and, if `free`, across each reset of the recording's clock.
 
@@ -22,7 +36,7 @@ class Clock:
     def __init__(self, offset: float, free: bool) -> None:
         self._offsets, self._free = [offset], free
         self._streams: dict[int, tuple[int, float]] = {}  # the number of each one's offset, and its last time
-        self.end = 0.0
+        self.end = -math.inf
         """The latest time that any packet has reached."""
 
     def correct(self, packet: av.Packet) -> None:

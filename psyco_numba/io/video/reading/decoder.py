@@ -46,12 +46,14 @@ class Decoder:
         """Forget the frames before a seek."""
         self._context.flush_buffers()
 
-    def harm(self) -> list[str]:
-        """A note of what was wrong. Raises `InputError` if so much is lost that no player shows it whole."""
-        if self.lost >= max(3, self.frames / 3):
-            raise InputError(
-                f"it is damaged: {self.lost} of its {self.frames + self.lost} frames cannot be decoded"
-            )
-        if self.lost or self.patched:
+    def harm(self, skipped: int) -> list[str]:
+        """A note of what was wrong, given the frames `skipped` before they came here.
+
+        Raises `InputError` if a quarter are lost, which no player shows as whole.
+        """
+        lost = self.lost + skipped
+        if lost >= max(3, self.frames / 3):
+            raise InputError(f"it is damaged: {lost} of its {self.frames + lost} frames cannot be decoded")
+        if lost or self.patched:
             return ["its stream is damaged in places, where frames are patched or held, as a player would"]
         return []

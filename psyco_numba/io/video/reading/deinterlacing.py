@@ -53,14 +53,17 @@ def deinterlaced(items: Iterable[Any], parity: str) -> Iterator[Any]:
 def deinterlaced_planes(frames: Iterable[Frame], raster: Raster, parity: str) -> Iterator[Frame]:
     """The same for frames at a constant rate, which come out numbered from 0."""
 
+    done = 0.0
+
     def converted() -> Iterator[av.VideoFrame]:
+        nonlocal done
         for frame in frames:
             result = frame_of(frame.planes, raster)
-            result.pts = frame.time
+            result.pts, done = frame.time, frame.done
             yield result
 
     for index, frame in enumerate(deinterlaced(converted(), parity)):
-        yield Frame(planes_of(frame, raster), index, 1)
+        yield Frame(planes_of(frame, raster), index, 1, done=done)
 
 
 def hidden_parity(runs: Iterable[list[av.VideoFrame]]) -> str | None:

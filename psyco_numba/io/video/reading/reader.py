@@ -1,9 +1,8 @@
 """Reading any container through PyAV, as progressive frames on one clock."""
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
-from fractions import Fraction
 from itertools import chain
 from typing import Any, BinaryIO, NamedTuple
 
@@ -17,18 +16,17 @@ from psyco_numba.io.document import decoding
 from psyco_numba.io.formats.table import Format
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.video.clips import WHOLE, Clip, Colour, Excerpt, Frame, Raster, no_frames
-from psyco_numba.io.video.containers import main_stream, open_container
+from psyco_numba.io.video.containers import main_stream, open_container, rate_of
 from psyco_numba.io.video.planes import fraction, planes_of, raster_of
 from psyco_numba.io.video.reading import truncation
-from psyco_numba.io.video.reading.clock import Clock, has_free_clock
+from psyco_numba.io.video.reading.clock import length_of
 from psyco_numba.io.video.reading.decoder import Decoder
 from psyco_numba.io.video.reading.deinterlacing import FLAGGED, deinterlaced
 from psyco_numba.io.video.reading.metering import DamageMeter
+from psyco_numba.io.video.reading.packets import Packets
 from psyco_numba.io.video.reading.survey import Survey, survey
 
-_INTERLEAVING = 2.0  # seconds by which one stream's packets may trail another's
 _FIELD_RATE = 45  # above this, the rate that FFmpeg gives for an interlaced stream is that of its fields
-_MOST_HELD = 5000  # packets, while looking for the key frame before an excerpt
 
 
 class Origin(NamedTuple):
@@ -58,7 +56,7 @@ def read(
     `admit` gets the size that the header gives to frames, and may refuse it before they are decoded.
     """
     with decoding(str(format)):
-        notes = _check_length(file, format, max_pixels, excerpt)
+        notes = truncation.check_length(file, format, max_pixels, excerpt)
         with open_container(file, format, max_pixels) as container:
             stream = main_stream(container)
             size = stream.codec_context.height or 1, stream.codec_context.width or 1
@@ -75,34 +73,6 @@ def read(
         yield clip
 
 
-def _start_of(container: InputContainer) -> float:
-    return max(container.start_time or 0, 0) / av.time_base
-
-
-def _check_length(file: BinaryIO, format: Format, max_pixels: int, excerpt: Excerpt) -> list[str]:
-    """Refuse at once a file that lacks its end, unless the frames that are wanted are all there."""
-    if not truncation.lacks_bytes(file, format.name):
-        return []
-    with open_container(file, format, max_pixels) as container:
-        stream, clock = main_stream(container), Clock(0, free=False)
-        declared, torn = truncation.declared_end(container, stream), False
-        with suppress(av.FFmpegError):
-            for packet in container.demux():
-                torn |= packet.is_corrupt
-                if not packet.is_corrupt:
-                    clock.correct(packet)
-        reached, period = clock.end - _start_of(container), float(1 / _rate(stream))
-    if declared and not torn and clock.end > declared - period / 2:
-        return ["its end is missing, but no frame is"]
-    if excerpt.end > reached + period / 2:
-        raise truncation.cut_short(reached, declared)
-    return []
-
-
-def _rate(stream: av.VideoStream) -> Fraction:
-    return fraction(stream.guessed_rate or stream.average_rate) or Fraction(25)
-
-
 class _Reading:
     """The steps from packets to frames. Until the last, times count from the start of the whole clip."""
 
@@ -116,14 +86,13 @@ class _Reading:
     ) -> None:
         self._container, self._excerpt, self._meter, self._notes = container, excerpt, meter, notes
         self._stream = main_stream(container)
-        self._tick, self._rate = fraction(self._stream.time_base), _rate(self._stream)
-        self._shift = 0 if keep_clock else -_start_of(container)
-        self._clock = Clock(self._shift, has_free_clock(container))
+        self._tick, self._rate = fraction(self._stream.time_base), rate_of(self._stream)
+        self._packets = Packets(container, excerpt, keep_clock)
         self._side_data = self._stream.codec_context.coded_side_data
 
     def clip(self, format: Format, seen: Survey, threads: int) -> Clip:
         stream, excerpt = self._stream, self._excerpt
-        seconds = (self._container.duration or 0) / av.time_base
+        lossless = seen.lossless
         items, early = self._decoded(Decoder(stream, self._meter, threads)), []
         for first in items:
             early.append(first)
@@ -132,9 +101,6 @@ class _Reading:
         else:
             raise no_frames(excerpt)
         parity = seen.parity or (FLAGGED if first.interlaced_frame else None)
-        lossless = seen.lossless or b" lossless " in (
-            stream.codec_context.extradata or b""
-        )  # x265's settings
         coded = raster_of(first, fraction(stream.sample_aspect_ratio))
         raster = self._cropped_raster(coded)
         matrix = first.side_data.get("DISPLAYMATRIX") or self._side_data.get("display_matrix")
@@ -148,58 +114,23 @@ class _Reading:
             self._rate * (step if self._rate < _FIELD_RATE else 1),
             self._tick / step,
             self._finished(progressive, raster, step, lossless, str(format)),
-            excerpt.share_of(seconds) or None,
+            excerpt.share_of(length_of(self._container)) or None,
             tuple(Frame(planes, 0, 1, Damage() if lossless else self._meter.damage) for planes in fields),
             lossless,
             bool(parity),
             Colour(first.color_primaries, first.color_trc, first.colorspace),
             tuple(np.frombuffer(bytes(matrix), np.int32).tolist()) if matrix else None,
-            Origin(self._container, stream, first, excerpt, self._shift - excerpt.start),
+            Origin(self._container, stream, first, excerpt, self._packets.shift - excerpt.start),
             notes=self._notes,
         )
-
-    def _packets(self) -> Iterator[av.Packet]:
-        container, video, (start, end) = self._container, self._stream, self._excerpt
-        if start > _INTERLEAVING and len(video.index_entries) and not has_free_clock(container):
-            with suppress(av.FFmpegError):  # it is then read from its beginning
-                container.seek(int((start - _INTERLEAVING - self._shift) * av.time_base))
-        for packet in container.demux():
-            if packet.size:
-                self._clock.correct(packet)
-                if (
-                    packet.stream_index == video.index
-                    and (packet.dts or 0) * self._tick > end + _INTERLEAVING
-                ):
-                    return
-                yield packet
-        declared, reached = truncation.declared_end(container, video), self._clock.end - self._shift
-        if (
-            declared and reached < 0.9 * declared - 0.2 and self._clock.end < end - 0.5 / self._rate
-        ):  # headers can be a little out
-            raise truncation.cut_short(self._clock.end, declared)
-
-    def _from_key_frame(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
-        """The packets, less the video before the last key frame that precedes the excerpt."""
-        held: list[av.Packet] = []
-        for packet in packets if self._excerpt.start else ():
-            if packet.stream_index != self._stream.index:
-                yield packet
-                continue
-            before = packet.pts is not None and packet.pts * self._tick <= self._excerpt.start
-            held = [] if before and packet.is_keyframe else held
-            held.append(packet)
-            if not before or len(held) > _MOST_HELD:
-                break
-        yield from chain(held, packets)
 
     def _decoded(self, decoder: Decoder) -> Iterator[Any]:
         """The excerpt's frames, with times that rise, and the packets of the other streams."""
         period, last, size = max(round(1 / self._rate / self._tick), 1), None, None
         tick, expected = float(self._tick), 0
-        for packet in chain(self._from_key_frame(self._packets()), [None]):
+        for packet in chain(self._packets, [None]):
             if packet is not None and packet.stream_index != self._stream.index:
-                if self._trim(packet):
-                    yield packet
+                yield packet
                 continue
             for frame in decoder(packet):
                 time = expected if frame.best_effort_timestamp is None else frame.best_effort_timestamp
@@ -207,25 +138,19 @@ class _Reading:
                 frame.duration = frame.duration or period
                 expected = last + frame.duration
                 if self._excerpt.holds(last * tick, frame.duration * tick):
-                    size = size or (frame.width, frame.height)
+                    if size is None:
+                        size = frame.width, frame.height
+                        decoder.patched *= (
+                            not self._excerpt.start
+                        )  # what led up to it may lack its references
                     if (frame.width, frame.height) != size:
-                        at = last * tick - self._shift - _start_of(self._container)
+                        at = last * tick - self._packets.start
                         raise InputError(
                             f"its frames change size, to {frame.width}x{frame.height}, at {at:.3f} "
                             "seconds: upscale each part, with --start and --duration"
                         )
                     yield frame
-        self._notes += decoder.harm()
-
-    def _trim(self, packet: av.Packet) -> bool:
-        """Whether a packet of another stream is in the excerpt. If so, its times then count from there."""
-        time = packet.dts if packet.pts is None else packet.pts
-        if time is None or self._excerpt == WHOLE:
-            return self._excerpt.holds(self._clock.end, 0)
-        tick = float(packet.time_base)
-        shift = round(self._excerpt.start / tick)
-        packet.pts = packet.dts = time - shift
-        return self._excerpt.holds(time * tick, (packet.duration or 0) * tick)
+        self._notes += decoder.harm(self._packets.skipped)
 
     def _crop(self) -> list[int]:
         """The rows and columns that the container hides: top, bottom, left and right."""
@@ -260,4 +185,5 @@ class _Reading:
                         continue
                     time = last + max(item.duration, 1)
                 last, damage = time, Damage() if lossless else self._meter.damage
-                yield Frame(self._planes(item, raster), time, max(item.duration * step // 2, 1), damage)
+                done = self._packets.share_done((item.pts or 0) * float(self._tick) / 2)
+                yield Frame(self._planes(item, raster), time, max(item.duration * step // 2, 1), damage, done)

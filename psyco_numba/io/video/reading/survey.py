@@ -8,12 +8,13 @@ from typing import NamedTuple
 import av
 from av.container import InputContainer
 
+from psyco_numba.io.video.reading.clock import length_of, start_of
 from psyco_numba.io.video.reading.decoder import Decoder
 from psyco_numba.io.video.reading.deinterlacing import FLAGGED, hidden_parity
 from psyco_numba.io.video.reading.metering import DamageMeter
 
 _PLACES, _RUN, _MOST_PACKETS = (0.25, 0.5, 0.75), 8, 600
-_SHORT = 2 * av.time_base
+_SHORT = 2  # seconds
 _TELEVISION_LINES = (480, 486, 576, 1080)
 _FIELD_ORDERS = {2: "tff", 3: "bff", 4: "tff", 5: "bff"}  # as FFmpeg's own command writes and reads them
 _CODECS_THAT_FLAG = ("h264", "hevc", "mpeg2video", "vc1", "dvvideo")
@@ -30,11 +31,11 @@ def survey(container: InputContainer, stream: av.VideoStream, meter: DamageMeter
     """Leaves `container` anywhere, and `meter` at the clip's usual damage."""
     decoder, context = Decoder(stream, meter, threads), stream.codec_context
     unsure = not context.field_order and context.height in _TELEVISION_LINES  # as in a capture of a tape
-    runs = []
-    for place in _PLACES if (container.duration or 0) > _SHORT else (0,):
+    runs, length = [], length_of(container)
+    for place in _PLACES if length > _SHORT else (0,):
         with suppress(av.FFmpegError):  # some containers cannot seek, and damage is for the reader to report
             if place:
-                container.seek((container.start_time or 0) + int(place * (container.duration or 0)))
+                container.seek(int((start_of(container) + place * length) * av.time_base))
                 decoder.restart()
             packets = dropwhile(
                 lambda each: not each.is_keyframe, islice(container.demux(stream), _MOST_PACKETS)
@@ -51,4 +52,5 @@ def survey(container: InputContainer, stream: av.VideoStream, meter: DamageMeter
     else:
         parity = hidden_parity(runs) if unsure else _FIELD_ORDERS.get(context.field_order)
     lossless = (context.codec.lossless and not context.codec.lossy) or (bool(samples) and meter.exact)
+    lossless |= b" lossless " in (context.extradata or b"")  # among x265's settings
     return Survey(samples, parity, lossless)

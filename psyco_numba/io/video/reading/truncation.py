@@ -1,19 +1,49 @@
 """Telling a container that was cut short from a whole one. FFmpeg reads both without complaint."""
 
 import os
+from contextlib import suppress
 from typing import BinaryIO
 
 import av
 from av.container import InputContainer
 
 from psyco_numba.errors import InputError
-from psyco_numba.io.video.reading.clock import has_free_clock
+from psyco_numba.io.formats.table import Format
+from psyco_numba.io.video.clips import Excerpt
+from psyco_numba.io.video.containers import main_stream, open_container, rate_of
+from psyco_numba.io.video.reading.clock import Clock, has_free_clock, start_of
 
 _SEGMENT, _ASF_PROPERTIES = b"\x18\x53\x80\x67", bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _HEAD = 1 << 16
 
 
-def lacks_bytes(file: BinaryIO, format: str) -> bool:
+def check_length(file: BinaryIO, format: Format, max_pixels: int, excerpt: Excerpt) -> list[str]:
+    """Refuse at once a file that lacks its end, unless the frames that are wanted are all there."""
+    if not _lacks_bytes(file, format.name):
+        return []
+    with open_container(file, format, max_pixels) as container:
+        video, clock, torn = main_stream(container), Clock(0, free=False), False
+        with suppress(av.FFmpegError):
+            for packet in container.demux():
+                torn |= packet.is_corrupt
+                if not packet.is_corrupt:
+                    clock.correct(packet)
+        declared, slack = _declared_end(container, video), 0.5 / rate_of(video)
+        if declared and not torn and clock.end > declared - slack:
+            return ["its end is missing, but no frame is"]
+        if excerpt.end > clock.end - start_of(container) + slack:
+            raise _cut_short(container, clock.end, declared)
+    return []
+
+
+def check_end(container: InputContainer, video: av.VideoStream, reached: float) -> None:
+    """Refuse a container whose packets stopped well before its end. Headers can be a little out."""
+    declared = _declared_end(container, video)
+    if declared and reached < 0.9 * declared - 0.2:
+        raise _cut_short(container, reached, declared)
+
+
+def _lacks_bytes(file: BinaryIO, format: str) -> bool:
     """Whether the file is shorter than its header says. Streams, such as MPEG-TS, do not say."""
     size = file.seek(0, os.SEEK_END)
     file.seek(0)
@@ -47,7 +77,7 @@ def _end_of_chunks(file: BinaryIO, size: int, riff: bool) -> int:
     return end
 
 
-def declared_end(container: InputContainer, video: av.VideoStream) -> float | None:
+def _declared_end(container: InputContainer, video: av.VideoStream) -> float | None:
     """The time at which the header says that the clip ends."""
     if container.format.name == "avi":  # FFmpeg shortens its duration to fit the file
         return float(video.frames * video.time_base) if 0 < video.frames < 2**30 else None
@@ -56,7 +86,8 @@ def declared_end(container: InputContainer, video: av.VideoStream) -> float | No
     return (container.duration or 0) / av.time_base or None
 
 
-def cut_short(reached: float, declared: float | None) -> InputError:
+def _cut_short(container: InputContainer, end: float, declared: float | None) -> InputError:
+    reached = max(end - start_of(container), 0)
     whole = f" of {declared:.2f}" if declared else ""
     advice = f": to upscale what is there, pass --duration {int(reached * 100) / 100:g}" * (reached >= 0.01)
     return InputError(f"it is cut short or damaged, after {reached:.2f}{whole} seconds{advice}")

@@ -78,10 +78,8 @@ def choose(
             continue
         if encoder.name == "libx265" and min(size) < 64:  # it corrupts its heap on smaller frames
             continue
-        if (
-            encoder.codec == "vp9" and clip.raster.planes == 4 and format.name == "mp4"
-        ):  # only WebM holds its alpha
-            continue
+        if clip.raster.planes == 4 and encoder.crf and (encoder.codec != "vp9" or format.name == "mp4"):
+            continue  # of the codecs for players, only VP9 in WebM or Matroska holds alpha
         taken = {each.name for each in av.Codec(encoder.name, "w").video_formats or ()}
         for raster in _rasters(clip, encoder, exact, own):
             if (choice := Choice(encoder, raster, _options(encoder, exact, quality))).pixels in taken:

@@ -82,9 +82,9 @@ def _is_copied(stream: Any, source: str, format: Format) -> bool:
     if stream.type == "attachment":
         return format.name == "mkv"
     expected = {"audio": _SOUND, "subtitle": _SUBTITLES}.get(stream.type)
-    if expected is None or not (
-        source == format.name or re.fullmatch(expected[format.name], _codec_of(stream))
-    ):
+    codec = _codec_of(stream)
+    at_home = source == format.name and not (source == "avi" and "adpcm" in codec)  # FFmpeg would mistime it
+    if expected is None or not (at_home or re.fullmatch(expected[format.name], codec)):
         return False
     try:
         with av.open(BytesIO(), "w", ffmpeg_name(format)) as trial:

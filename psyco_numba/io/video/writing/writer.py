@@ -78,15 +78,24 @@ class Writer:
         video, others = self._add_video(container, clip, threads), self._add_tracks(container, clip)
         encoder, last = video.codec_context, None
         ticks = clip.tick / encoder.time_base.numerator * encoder.time_base.denominator
+        durations: dict[int, int] = {}
+
+        def encode(frame: av.VideoFrame | None) -> None:
+            for packet in video.encode(frame):  # x264 forgets durations, and the last frame needs its own
+                packet.duration = durations.pop(packet.pts, packet.duration)
+                container.mux(packet)
+
         for item in clip.items:
             if isinstance(item, Frame):
                 frame, time = self._frame(item, clip), round(item.time * ticks)
                 frame.pts = last = time if last is None else max(time, last + 1)
-                frame.duration, frame.time_base = max(round(item.duration * ticks), 1), encoder.time_base
-                container.mux(video.encode(frame))
+                frame.duration = durations[last] = max(round(item.duration * ticks), 1)
+                frame.time_base = encoder.time_base
+                encode(frame)
             elif item.stream_index in others:
                 container.mux(list(others[item.stream_index](item)))
-        container.mux([*video.encode(None), *(packet for each in others.values() for packet in each(None))])
+        encode(None)
+        container.mux([packet for each in others.values() for packet in each(None)])
         clip.notes.extend(
             f"its track {index} is damaged in places" for index, each in others.items() if each.lost
         )
