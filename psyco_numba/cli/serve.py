@@ -82,6 +82,8 @@ def serve(
     server = uvicorn.Server(uvicorn.Config(app, log_level="warning", ws="none", server_header=False))
     for number in (signal.SIGINT, signal.SIGTERM):  # uvicorn raises the signal again once it has stopped
         signal.signal(number, server.handle_exit)
+    if os.name == "posix" and signal.getsignal(signal.SIGHUP) is signal.SIG_DFL:
+        signal.signal(signal.SIGHUP, server.handle_exit)  # closing the terminal must delete the uploads too
     print(f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/", flush=True)
     note("psyco: open that address in a browser; Ctrl-C stops the server")
     announce_compiling()

@@ -33,6 +33,7 @@ async def about(service: Shared) -> dict[str, Any]:
     service.warming.start()
     return {
         "model": catalogue.DEFAULT,
+        "video_model": catalogue.VIDEO_DEFAULT,
         "models": await asyncio.to_thread(_models, service),
         "formats": {name: str(each) for name, each in FORMATS.items() if not (each.video or each.written_as)},
         "max_bytes": service.limits.max_bytes,
@@ -123,7 +124,7 @@ async def upscale_stored(
 ) -> Response:
     """Upscale a stored file. Lines of JSON give `progress`, then a `result` or an error's `detail`."""
     options, inputs = await service.options(query), _held([query.file, *query.reference], service, files)
-    job = service.upscale(inputs[0], inputs[1:], options, query)
+    job = service.upscale(inputs[0], inputs[1:], options, query, in_batch=True)
     return _reporting(request, service, job, inputs, options.tag, files)
 
 

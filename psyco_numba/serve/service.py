@@ -118,12 +118,21 @@ class Service:
             threads=self.jobs.count,
         )
 
-    def upscale(self, file: Stored, references: Sequence[Stored], options: FileOptions, query: Any) -> Job:
+    def upscale(
+        self,
+        file: Stored,
+        references: Sequence[Stored],
+        options: FileOptions,
+        query: Any,
+        in_batch: bool = False,
+    ) -> Job:
+        """In a batch, a picture that is already large enough passes through."""
+
         def work(output: Path, progress: Progress, cores: Cores) -> Report:
             guided = replace(
                 options, references=tuple(each.path for each in references), refocus=query.refocus
             )
-            return tasks.run(Task(file.path, output), guided, progress, cores)
+            return tasks.run(Task(file.path, output, in_batch), guided, progress, cores)
 
         return work
 

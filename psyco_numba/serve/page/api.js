@@ -7,8 +7,9 @@ export class Refusal extends Error {
   }
 }
 
-export const UNREACHABLE = "The server does not answer. Is psyco serve still running?";
+const UNREACHABLE = "The server does not answer. Is psyco serve still running?";
 
+export const hasToken = () => sessionStorage.getItem("token") !== null;
 export const useToken = (token) => sessionStorage.setItem("token", token);
 
 function credentials() {

@@ -76,6 +76,7 @@ function acceptPictures() {
 
 const about = await connect();
 $("sign-in").hidden = true;
+$("api").hidden = api.hasToken(); // a link cannot carry it
 write($("most-bytes"), bytes(about.max_bytes));
 workspace.setUp(about);
 acceptPictures();

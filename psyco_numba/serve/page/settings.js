@@ -12,7 +12,7 @@ export function setUp(server, onChange) {
   field.model.value = about.model;
   field.format.append(...Object.entries(about.formats).map(([name, title]) => new Option(title, name)));
   form.onsubmit = (event) => event.preventDefault();
-  form.oninput = (event) => {
+  form.oninput = field.refocus.oninput = (event) => {
     if (event.target === field.denoise) field.auto.checked = false;
     onChange();
   };
@@ -57,7 +57,7 @@ export function render({ canMerge, hasClip, hasReferences, plan }) {
   $("moment").hidden = !(merging() && hasClip);
   $("guides").hidden = merging();
   $("references-hint").hidden = hasReferences;
-  $("refocus").hidden = !hasReferences;
+  $("refocusing").hidden = !hasReferences;
   $("other-size").hidden = field.size.value !== "other";
   for (const group of form.querySelectorAll("[data-rule]")) {
     group.hidden = group.disabled = $("other-size").hidden || group.dataset.rule !== field.rule.value;

@@ -15,7 +15,12 @@ export function fill(bar, share) {
 
 export const percent = (share) => `${Math.round(100 * share)}%`;
 export const dimensions = ({ width, height }) => `${width} × ${height}`;
-export const sentence = (text) => text && text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+
+/** One of the library's phrases as a sentence, without the command's flags for a format and a model. */
+export function sentence(phrase) {
+  const text = phrase.replace(/ -f (\w+)/g, (_, format) => ` ${format.toUpperCase()}`).replace(/ -m (?=\w)/g, " the model ");
+  return text && text[0].toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+}
 
 export function bytes(count) {
   const power = Math.min(Math.max(Math.floor(Math.log10(count) / 3), 1), 3);

@@ -96,7 +96,7 @@ async function replan() {
     planned = { picture, query, plan: await withIds([picture], ([id]) => api.json(`files/${id}/plan`, query, signal)) };
   } catch (error) {
     if (signal.aborted) return;
-    planned = { picture, query, error: error.message };
+    planned = { picture, query, error: error.message, final: [400, 413].includes(error.status) };
   }
   render();
 }
@@ -213,7 +213,8 @@ function renderView(answer, result) {
   if (error) return viewer.showMessage({ icon: "alert", title: `Cannot use ${file.name}`, text: sentence(error) });
   if (info && !info.viewable) {
     const [icon, title] = info.video ? ["film", "Video has no preview"] : ["picture", "This picture is too large to show"];
-    return viewer.showMessage({ icon, title, text: `You can still ${settings.merging() ? "merge" : "enlarge"} and download it.` });
+    const model = info.video && !settings.merging() && !settings.query().model ? ` with ${about.video_model},` : "";
+    return viewer.showMessage({ icon, title, text: `You can still ${verb().toLowerCase()} it${model} and download the result.` });
   }
   if (!info || !(answer || merged)) return viewer.showMessage({ icon: "picture", title: `Opening ${file.name}`, busy: true });
   const live = !needsRun() && answer.plan;
@@ -246,7 +247,7 @@ function renderActions(answer, result) {
 
   const run = merging ? `Merge ${count > 1 ? `${count} pictures` : "frames"}` : "Enlarge";
   write($("go"), needsRun() && !result ? run : `Download ${size?.format ?? ""}`.trim());
-  $("go").ariaDisabled = Boolean(refusal || (job.running && !stale) || (!merging && !selected.info));
+  $("go").ariaDisabled = Boolean(!settings.valid() || answer?.final || (job.running && !stale) || (!merging && !selected.info));
   $("go-all").hidden = merging || count < 2;
   $("go-all").ariaDisabled = !settings.valid() || download?.jobs.length > 1;
   write($("go-all"), `Download all ${count} as ZIP`);
