@@ -16,10 +16,12 @@ if TYPE_CHECKING:
     from psyco_numba.jobs import Report as Report
     from psyco_numba.jobs import upscale_file as upscale_file
     from psyco_numba.jobs import upscale_files as upscale_files
+    from psyco_numba.jobs.merging import merge_files as merge_files
     from psyco_numba.jobs.still.pillow_images import upscale_image as upscale_image
     from psyco_numba.models import Model as Model
     from psyco_numba.models import load_model as load_model
     from psyco_numba.pipeline import upscale as upscale
+    from psyco_numba.pipeline.merging import merge as merge
     from psyco_numba.pipeline.references import match as match
     from psyco_numba.pipeline.references import transfer as transfer
     from psyco_numba.pipeline.whole import measure_damage as measure_damage
@@ -35,6 +37,8 @@ _HOMES = {
     "load_model": "models",
     "match": "pipeline.references",
     "measure_damage": "pipeline.whole",
+    "merge": "pipeline.merging",
+    "merge_files": "jobs.merging",
     "train": "training",
     "transfer": "pipeline.references",
     "upscale": "pipeline",
