@@ -15,6 +15,7 @@ from psyco_numba.io.metadata.record import Metadata
 from psyco_numba.io.quantisers import turned
 
 _STREAMED_BYTES = 256 * 2**20
+_LARGE_CANVAS, _EMPTIEST = 4096 * 4096, 64
 
 
 class Colour(Enum):
@@ -197,6 +198,15 @@ class Encoding(NamedTuple):
     threads: int = 1
     suffix: str = ""
     """That of the format, which `write_document` sets for modules that write several."""
+
+
+def check_canvas(height: int, width: int, drawn: int) -> None:
+    """Refuse an animation's canvas if it is vast and its frames, of `drawn` pixels in all, leave it bare."""
+    if height * width > max(_LARGE_CANVAS, _EMPTIEST * drawn):
+        raise LimitError(
+            f"its header claims a canvas of {width}x{height} pixels, but its frames hold only {drawn:,}: "
+            "crop it to them"
+        )
 
 
 def frames_of(decode: Callable[[], Iterator[np.ndarray]], count: int) -> list[Callable[[], np.ndarray]]:

@@ -122,15 +122,20 @@ def test_half_a_file_is_refused(tmp_path, crop, suffix):
         read_image(data[: len(data) // 2])
 
 
-def test_a_vast_canvas_is_measured_before_anything_is_decoded(crop, monkeypatch):
-    monkeypatch.setattr(limits, "memory_limit", lambda: 2**30)
-    data = saved(crop, "GIF")
-    with pytest.raises(LimitError, match=r"decoding it would take 3\.8 GiB of memory, and there are 1\.0"):
-        read_document(io.BytesIO(data[:6] + struct.pack("<HH", 13_000, 13_000) + data[10:]))
+@pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP"])
+def test_a_vast_canvas_round_small_frames_is_refused(crop, kind):
+    data = saved(crop, kind, save_all=True, append_images=[Image.fromarray(crop[::-1])])
+    claimed = {
+        "GIF": data[:6] + struct.pack("<HH", 9000, 9000) + data[10:],
+        "PNG": data[:8] + chunk(b"IHDR", struct.pack(">II", 9000, 9000) + data[24:29]) + data[33:],
+        "WEBP": data[:24] + 2 * (8999).to_bytes(3, "little") + data[30:],
+    }
+    with pytest.raises(LimitError, match="canvas of 9000x9000 pixels, but its frames hold only 4,480"):
+        read_document(io.BytesIO(claimed[kind]))
 
 
 @pytest.mark.parametrize(
-    "suffix", [".png", ".jpg", ".webp", ".avif", ".bmp", ".jxl", ".jp2", ".tga", ".ppm", ".tif"]
+    "suffix", [".png", ".gif", ".jpg", ".webp", ".avif", ".bmp", ".jxl", ".jp2", ".tga", ".ppm", ".tif"]
 )
 def test_every_reader_knows_its_memory(tmp_path, crop, monkeypatch, suffix):
     write_image(tmp_path / f"a{suffix}", crop)

@@ -11,7 +11,7 @@ import numpy as np
 from PIL import GifImagePlugin, Image
 
 from psyco_numba.imaging.damage import Damage
-from psyco_numba.io.document import Document, Encoding, Page, frames_of
+from psyco_numba.io.document import Document, Encoding, Page, check_canvas, frames_of
 from psyco_numba.io.limits import check_memory, check_pixels
 from psyco_numba.io.metadata.record import Metadata
 
@@ -61,6 +61,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         check_pixels(frame.height, frame.width, max_pixels)
         if frame.height * frame.width > _MOST_PIXELS_A_BYTE * len(frame.coded):
             raise EOFError
+    check_canvas(height, width, sum(frame.height * frame.width for frame in frames))
     comments, profile, plays, left_out = [], b"", 1, []
     for label, name, body in extensions:
         if label == _COMMENT:

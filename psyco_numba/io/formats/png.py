@@ -12,7 +12,7 @@ import numpy as np
 from isal import isal_zlib
 
 from psyco_numba.imaging.damage import Damage
-from psyco_numba.io.document import Document, Encoding, Page, frames_of
+from psyco_numba.io.document import Document, Encoding, Page, check_canvas, frames_of
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata import png_chunks
 from psyco_numba.io.metadata.png_chunks import Chunk
@@ -71,6 +71,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         check_pixels(height, width, max_pixels, len(frames))
         if len(frames) < int.from_bytes(named[b"acTL"][:4]):
             raise EOFError
+        check_canvas(height, width, sum(at.height * at.width for at, _ in frames))
         names = [name for name, _ in chunks]
         left_out += ["stand-in image for old viewers"] * (names.index(b"IDAT") < names.index(b"fcTL"))
         decoders = frames_of(lambda: _composite(named, frames, np.zeros(shape, dtype)), len(frames))

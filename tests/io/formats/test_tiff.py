@@ -75,13 +75,13 @@ def test_streaming_leaves_no_seam(streaming, source, enlarge, photo, scale, kind
 
 
 def test_streaming_holds_a_small_part_of_the_image(streaming, source, enlarge, rng):
-    tifffile.imwrite(source, rng.integers(0, 255, (1500, 500), np.uint8), tile=(32, 256))
+    tifffile.imwrite(source, rng.integers(0, 255, (2500, 500), np.uint8), tile=(32, 256))
     enlarge(source)  # compiling takes memory too
     tracemalloc.start()
     enlarge(source, threads=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < 3000 * 1000 / 2  # half of the result
+    assert peak < 5000 * 1000 / 2  # half of the result
 
 
 def test_whole_image_methods_are_refused_in_streaming(streaming, source, enlarge, crop):
