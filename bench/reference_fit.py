@@ -18,9 +18,11 @@ from scipy.special import expit
 import psyco_numba as psyco
 from bench.images import SHARED
 from bench.reference_pairs import damaged, jpeg_damage, two_shots, written
+from psyco_numba.align.homography import translation
 from psyco_numba.align.photograph import Photograph
 from psyco_numba.align.registration import Landmarks, register
 from psyco_numba.align.statistics import on_fine_grid
+from psyco_numba.align.warp import warp
 from psyco_numba.evaluation import quantise
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.imaging.resample import enlarge
@@ -32,7 +34,8 @@ from psyco_numba.references.view import View
 SCENE, SHOT = 576, 336
 FONTS = "DejaVuSans", "DejaVuSans-Bold", "DejaVuSansMono", "DejaVuSerif", "STIXGeneral", "cmss10"
 SAMPLES, SAMPLES_OF_A_LINE = 500, 80
-ALLOWED, STRICTNESS = 0.006, 6000  # how far a line may move freely, and the weight of its squared excess
+FAINT_LINE = 900**2  # the energy of an alteration in grey ink; a fainter one counts for less
+ALLOWED, STRICTNESS = 0.007, 5000  # how far a line may move freely, and the weight of its squared excess
 
 
 class Pair(NamedTuple):
@@ -49,16 +52,36 @@ def _luma(path):
     return np.array(Image.open(path).convert("L"))
 
 
-def real_pairs():
+def _real_shots():
     for scene, numbers in (("boat", (1, 2, 4)), ("bikes", (1, 3))):
-        shots = [_luma(SHARED / "datasets" / "pairs" / scene / f"img{number}.png") for number in numbers]
-        for first, second in permutations(range(len(shots)), 2):
-            if (scene, numbers[first]) == ("bikes", 3):  # out of focus, so it has no detail to gain
-                continue
-            truth, reference = shots[first][100:580, 200:680], shots[second]
-            for scale, blur, quality in ((3, 0, None), (4, 0, None), (3, 1.2, None), (3, 0, 75)):
-                damage = jpeg_damage(quality) if quality else Damage()
-                yield Pair(scene, truth, damaged(truth, scale, blur, quality), reference, damage)
+        for pair in permutations(numbers, 2):
+            if (scene, pair[0]) != ("bikes", 3):  # it is out of focus, and has no detail to gain
+                yield (
+                    scene,
+                    *(_luma(SHARED / "datasets" / "pairs" / scene / f"img{each}.png") for each in pair),
+                )
+
+
+def real_pairs():
+    for scene, whole, reference in _real_shots():
+        truth = whole[100:580, 200:680]
+        for scale, blur, quality in ((3, 0, None), (4, 0, None), (3, 1.2, None), (3, 0, 75)):
+            damage = jpeg_damage(quality) if quality else Damage()
+            yield Pair(scene, truth, damaged(truth, scale, blur, quality), reference, damage)
+
+
+def written_real_pairs():
+    """Without these, the gates would learn that real photographs never lie."""
+    rng = np.random.default_rng(2)
+    for scene, whole, shot in _real_shots():
+        homography = psyco.match(whole, shot).homography
+        for scale, (y, x) in zip((3, 4, 3, 4, 4), rng.integers((80, 150), (270, 380), (5, 2)), strict=True):
+            plain, quality = whole[y : y + SHOT, x : x + SHOT], int(rng.integers(45, 85))
+            truth, altered = _with_writing(rng, plain)
+            ink, place = altered - plain.astype(np.float32), homography @ translation(x, y)
+            ink = warp(ink, np.linalg.inv(place), shot.shape)
+            low = damaged(truth, scale, 0, quality)
+            yield Pair(scene, truth, low, quantise(shot + ink, shot.dtype), jpeg_damage(quality), altered)
 
 
 def _scene(rng, photograph):
@@ -186,7 +209,7 @@ def summarise(pair, window, reference, model):
         ).ravel()
         rows = np.arange(low.size) // low.shape[1] + window[0].start
         lines = np.where(near, rows * 3 // len(pair.low), -1)
-        totals = np.bincount(lines + 1, energy)[lines + 1] + 1
+        totals = np.maximum(np.bincount(lines + 1, energy)[lines + 1], FAINT_LINE)
         moves = np.einsum("nkp,np->nk", planes[:, :-1], lie) / totals[:, None]
     quality, risk = (
         {name: np.broadcast_to(value, low.shape).ravel() for name, value in each}
@@ -262,7 +285,7 @@ def fit_weights(summaries, names, ridge=3e-3):
     return _minimise(loss, design, len(spans), ridge)
 
 
-def fit_gates(summaries, weights, names, count=3, ridge=3e-4):
+def fit_gates(summaries, weights, names, count=3, ridge=1e-3):
     """The same over damaged pairs, with a penalty on each line that moves towards its altered writing.
 
     `weights` has those of each summary's pixels.
@@ -322,7 +345,12 @@ def main():
     parser.add_argument("large", help=f"a folder of PNG photographs of over {SCENE} pixels a side")
     parser.add_argument("small", help=f"another, of over {SHOT}")
     folders = parser.parse_args()
-    pairs = [*real_pairs(), *synthetic_pairs(folders.large), *edited_pairs(folders.small)]
+    pairs = [
+        *real_pairs(),
+        *written_real_pairs(),
+        *synthetic_pairs(folders.large),
+        *edited_pairs(folders.small),
+    ]
     found = ((pair, aligned(pair)) for pair in pairs)
     models = ("balanced", "photo")
     fit_all([summarise(pair, *view, models[n % 2]) for n, (pair, view) in enumerate(found) if view])

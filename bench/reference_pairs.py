@@ -19,12 +19,12 @@ def as_jpeg(pixels, quality):
     return np.array(Image.open(file))
 
 
-def jpeg_damage(quality):
+def jpeg_damage(quality, colour=False):
     """What the header of a JPEG of that `quality` says."""
     file = BytesIO()
-    Image.new("L", (8, 8)).save(file, "JPEG", quality=quality)
-    table = tuple(map(float, Image.open(file).quantization[0]))
-    return Damage(step=mean_step(table), table=table)
+    Image.new("RGB", (8, 8)).save(file, "JPEG", quality=quality)
+    luma, chroma = (tuple(map(float, each)) for each in Image.open(file).quantization.values())
+    return Damage(mean_step(luma), colour * mean_step(chroma), subsampled=colour, table=luma)
 
 
 def damaged(truth, scale, blur=0.0, quality=None):

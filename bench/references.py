@@ -1,4 +1,4 @@
-"""Upscaling with a reference: gains on real pairs, foreign objects, `match`, time and memory.
+"""Upscaling with a reference: gains on real pairs, refocusing, false detail, `match`, time and memory.
 
 The method's constants were chosen on boat, bikes and synthetic pairs. Graf and leuven only check them.
 """
@@ -8,18 +8,19 @@ import resource
 import time
 from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
-from io import BytesIO
+from itertools import product
 from multiprocessing import get_context
 
 import cv2
 import numpy as np
-from PIL import Image
+from PIL import ImageFont
 
 import psyco_numba as psyco
-from bench.images import ROOT, SHARED, as_luma
+from bench.images import ROOT, SHARED, as_luma, test_set
+from bench.reference_pairs import ALTERED_WRITING, TRUE_WRITING, damaged, jpeg_damage, written
 from bench.report import heading, machine, table
 from psyco_numba.align.homography import project
-from psyco_numba.evaluation import quantise, reduced, without_border
+from psyco_numba.evaluation import quantise, without_border
 from psyco_numba.imaging.metrics import psnr
 from psyco_numba.imaging.resample import crop_to_multiple
 from psyco_numba.io import read_image
@@ -45,41 +46,84 @@ def score(truth, result, scale):
     return psnr(*(without_border(as_luma(each), scale) for each in (truth, result)))
 
 
-def damaged(truth, scale, damage=""):
-    """The input: reduced, after a Gaussian blur of sigma 1.2 or before JPEG at quality 75."""
-    source = cv2.GaussianBlur(truth.astype(np.float32), (0, 0), 1.2) if damage == "blur" else truth
-    low = quantise(reduced(source, scale, rounded=False), truth.dtype)
-    if damage != "JPEG":
-        return low
-    file = BytesIO()
-    Image.fromarray(low).save(file, "JPEG", quality=75)
-    return read_image(file.getvalue()).pixels
-
-
 def pairs(model, conditions):
+    """A JPEG's header is told to the model and the references, as a file's is."""
     rows, gains = [], []
     for scene, number, other in TUNING + CHECKING:
         reference, results = photograph(scene, other), []
-        for scale, damage in conditions:
-            truth = crop_to_multiple(photograph(scene, number), scale)
-            low = damaged(truth, scale, damage)
-            start = time.perf_counter()
-            guided = psyco.transfer(low, [reference], scale, model=model)
-            seconds = time.perf_counter() - start
-            gain = score(truth, guided.image, scale) - score(
-                truth, psyco.upscale(low, scale, model=model), scale
+        for scale, kind in conditions:
+            truth, quality = crop_to_multiple(photograph(scene, number), scale), 75 * (kind == "JPEG")
+            low = damaged(truth, scale, 1.2 * (kind == "blur"), quality)
+            options = {"model": model, "damage": jpeg_damage(quality, low.ndim == 3) if quality else None}
+            guided, alone = (
+                psyco.transfer(low, [reference], scale, **options),
+                psyco.upscale(low, scale, **options),
             )
-            results.append((gain, guided.coverage[0], seconds))
-        gains.append([gain for gain, _, _ in results])
-        _, coverage, seconds = results[1]
-        size = "{1}x{0}".format(*photograph(scene, number).shape)
+            results.append(
+                (score(truth, guided.image, scale) - score(truth, alone, scale), guided.coverage[0])
+            )
+        gains.append([gain for gain, _ in results])
         cells = (f"{gain:+.2f}" for gain in gains[-1])
-        rows.append([f"{scene} {number} from {other}", *cells, f"{coverage:.0%}", size, f"{seconds:.2f}"])
+        rows.append([f"{scene} {number} from {other}", *cells, f"{results[1][1]:.0%}"])
     for name, part in (("tuning", gains[: len(TUNING)]), ("checking", gains[len(TUNING) :]), ("all", gains)):
-        rows.append([f"**Mean, {name}**", *(f"{gain:+.2f}" for gain in np.mean(part, axis=0)), "", "", ""])
-    names = (f"x{scale} {damage}".strip() for scale, damage in conditions)
+        rows.append([f"**Mean, {name}**", *(f"{gain:+.2f}" for gain in np.mean(part, axis=0)), ""])
+    names = (f"x{scale} {kind}".strip() for scale, kind in conditions)
     heading("References: real pairs", f"Gain in luma PSNR over `{model}` alone, in dB. {machine()}.")
-    table(["Pair", *names, "Served, x4", "Size", "Seconds, x4"], rows)
+    table(["Pair", *names, "Served, x4"], rows)
+
+
+def refocus():
+    """The image is blurred and not reduced. Both have the same size."""
+    rows, rng = [], np.random.default_rng(0)
+    for scene, number, other in (("boat", 2, 1), ("graf", 2, 1), ("leuven", 2, 1)):
+        truth, reference = photograph(scene, number), photograph(scene, other)
+        rows.append([f"{scene} {number} from {other}"])
+        for sigma in (1, 2, 4):
+            soft = cv2.GaussianBlur(truth.astype(np.float32), (0, 0), sigma)
+            soft = quantise(soft + rng.normal(0, 1, soft.shape), truth.dtype)
+            result = psyco.transfer(soft, [reference], 1, refocus=True).image
+            rows[-1].append(f"{score(truth, result, 1) - score(truth, soft, 1):+.2f}")
+    heading("References: refocusing at scale 1", "Gain in luma PSNR over the blurred image, in dB.")
+    table(["Pair", "Sigma 1", "Sigma 2", "Sigma 4"], rows)
+
+
+def amounts(model):
+    """On every third photograph of Kodak, in black or white, whichever shows better."""
+    rng, moves = np.random.default_rng(0), {}
+    for image in test_set("Kodak", 3).values():
+        truth = altered = image[100:388, 100:388]
+        for line, size in enumerate(rng.permutation([12, 15, 18]).tolist()):
+            x, y = int(rng.integers(50, 120)), 40 + 90 * line + int(rng.integers(12))
+            pen = (
+                (x, y),
+                ImageFont.load_default(size),
+                "white" if truth[y:, x:][:size, :99].mean() < 128 else "black",
+            )
+            truth, altered = written(truth, TRUE_WRITING, *pen), written(altered, ALTERED_WRITING, *pen)
+        lie = (altered - truth.astype(float)).reshape(3, -1)
+        for scale, quality in product((3, 4), (50, 75, None)):
+            low = damaged(truth, scale, 0, quality)
+            options = {"model": model, "damage": jpeg_damage(quality, True) if quality else None}
+            guided, alone = (
+                psyco.transfer(low, [altered], scale, **options),
+                psyco.upscale(low, scale, **options),
+            )
+            change = (guided.image - alone.astype(float)).reshape(3, -1)
+            moves.setdefault((scale, quality), []).extend(
+                (change * lie).sum(axis=1) / (lie * lie).sum(axis=1)
+            )
+    heading(
+        "References: altered amounts", f"How far {TRUE_WRITING} moves to the reference's {ALTERED_WRITING}."
+    )
+    rows = (
+        [
+            f"x{scale}, " + (f"JPEG {quality}" if quality else "lossless"),
+            f"{np.mean(each):z.1%}",
+            f"{max(each):z.1%}",
+        ]
+        for (scale, quality), each in moves.items()
+    )
+    table(["Input", "Mean of 24 lines", "Worst"], rows)
 
 
 def _share(change, foreign):
@@ -185,9 +229,11 @@ def memory(model):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--full", action="store_true", help="also blur and JPEG at x4, and 24-megapixel jobs")
-    parser.add_argument("--model", default="balanced", help="the model that references add to")
+    parser.add_argument("--model", default="photo", help="the model that references add to")
     options = parser.parse_args()
     pairs(options.model, CONDITIONS if options.full else CONDITIONS[:3] + CONDITIONS[4:5])
+    refocus()
+    amounts(options.model)
     objects(options.model)
     match()
     if options.full:
