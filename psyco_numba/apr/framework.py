@@ -98,10 +98,10 @@ class Matcher:
         sound = (np.abs(project(homographies, square) - square) < hog.SURROUNDINGS / 2).all(axis=(1, 2))
         return matches._replace(maps=matches.maps @ homographies).take(sound)
 
-    def tiles(self, corner: Corner, shape: tuple[int, ...]) -> Tiles | None:
-        """The warped examples for a block of the input, if any, with centres counted from its corner."""
-        scale, margin = self._scale, patches.margin_of(self._scale)
-        side = 2 * (SERVED_RADIUS * scale + SEARCH_RADIUS + margin) + scale
+    def warped(self, corner: Corner, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """The warped examples `(N, side, side)` for a block of the input, and their centres in it."""
+        scale = self._scale
+        side = 2 * (SERVED_RADIUS * scale + SEARCH_RADIUS + patches.margin_of(scale)) + scale
         interpolation = "bilinear" if self._paper_steps else "lanczos"
         squares, centres = [], []
         for sources, matches in self._found:
@@ -111,13 +111,18 @@ class Matcher:
                 warp_tiles(sources.pyramids.sharp, matches.take(near), side, interpolation, self._threads)
             )
             centres.append(places[near])
-        sheet = np.concatenate(squares)
+        return np.concatenate(squares), np.concatenate(centres)
+
+    def tiles(self, corner: Corner, shape: tuple[int, ...]) -> Tiles | None:
+        """Those examples, if any, ready to be searched."""
+        sheet, centres = self.warped(corner, shape)
+        scale, margin, side = self._scale, patches.margin_of(self._scale), sheet.shape[1]
         if not len(sheet):
             return None
         usable = np.zeros(sheet.shape, bool)
         usable[:, margin : side - margin - scale + 1, margin : side - margin - scale + 1] = True
         bands = patches.split(sheet.reshape(-1, side), scale)
-        return Tiles(bands, usable.reshape(-1, side), np.concatenate(centres), side)
+        return Tiles(bands, usable.reshape(-1, side), centres, side)
 
     def offer(self, candidates: Candidates, queries: np.ndarray, corner: Corner) -> None:
         """Add warped examples to the candidates of a block. Those already there are the fall-back."""
