@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from psyco_numba.errors import InputError
+from psyco_numba.errors import InputError, require_extra
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.imaging.examination import examine, lattice
-from psyco_numba.jobs.records import require_extra
 from psyco_numba.pipeline.checks import (
     channel_axis_of,
     check_damage,

@@ -1,5 +1,7 @@
 """The errors that the library raises on purpose."""
 
+import importlib.util
+
 
 class PsycoError(Exception):
     """Something went wrong, and the message says what to do next."""
@@ -15,3 +17,11 @@ class UsageError(InputError):
 
 class LimitError(InputError):
     """An input, or its result, is larger than a limit allows."""
+
+
+def require_extra(module: str, extra: str, purpose: str) -> None:
+    """Name the command that installs an extra, if `module` is missing."""
+    if importlib.util.find_spec(module) is None:
+        raise PsycoError(
+            f'{purpose} needs the {extra} extra: run `pip install ".[{extra}]"` in the psyco-numba checkout'
+        )

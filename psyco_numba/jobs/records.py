@@ -1,13 +1,11 @@
 """What a job is asked to do, and what it reports."""
 
-import importlib.util
 import os
 from collections.abc import Callable, Generator, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO, Literal, NamedTuple
 
-from psyco_numba.errors import PsycoError
 from psyco_numba.io.formats.table import Format
 
 if TYPE_CHECKING:
@@ -90,14 +88,6 @@ class Work:
 
 def path_of(place: Place) -> Path | None:
     return place if isinstance(place, Path) else None
-
-
-def require_extra(module: str, extra: str, purpose: str) -> None:
-    """Name the command that installs an extra, if `module` is missing."""
-    if importlib.util.find_spec(module) is None:
-        raise PsycoError(
-            f'{purpose} needs the {extra} extra: run `pip install ".[{extra}]"` in the psyco-numba checkout'
-        )
 
 
 def tell(progress: Progress | None, share: float) -> None:

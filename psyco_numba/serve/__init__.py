@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from psyco_numba.errors import require_extra
 from psyco_numba.serve.limits import Limits
 
 if TYPE_CHECKING:
@@ -45,8 +46,6 @@ def create_app(
     PsycoError
         If the extra is missing; `InputError` if an argument is not usable.
     """
-    from psyco_numba.jobs.records import require_extra
-
     for module in ("fastapi", "python_multipart", "uvicorn"):
         require_extra(module, "serve", "the server")
     from psyco_numba.serve.application import build

@@ -9,6 +9,7 @@ from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from psyco_numba.engine.learning import Example, Run
+from psyco_numba.errors import require_extra
 from psyco_numba.imaging.colour import luma
 from psyco_numba.imaging.damage import WHITE_CHROMA, WHITE_LUMA, Damage, mean_step
 from psyco_numba.imaging.resample import crop_to_multiple, reduce
@@ -84,7 +85,8 @@ def _noise(low: np.ndarray, most: float, rng: np.random.Generator) -> tuple[np.n
 def _from_a_clip(
     high: np.ndarray, scale: int, settings: Settings, rng: np.random.Generator, run: Run
 ) -> Example:
-    from psyco_numba.cascade.training.clip_coding import FRAMES, coded_frame  # only the video extra has PyAV
+    require_extra("av", "video", "training on frames of video")
+    from psyco_numba.cascade.training.clip_coding import FRAMES, coded_frame
 
     high, speed, index = (
         crop_to_multiple(high, 2 * scale),

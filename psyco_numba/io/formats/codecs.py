@@ -9,7 +9,7 @@ from typing import BinaryIO
 
 import numpy as np
 
-from psyco_numba.errors import InputError
+from psyco_numba.errors import InputError, require_extra
 from psyco_numba.io.document import Document, Encoding, Page, decoding
 from psyco_numba.io.formats.table import HEAD, Format, recognise
 from psyco_numba.io.limits import MAX_PIXELS, check_memory
@@ -61,9 +61,6 @@ def write_document(document: Document, format: Format, file: BinaryIO, encoding:
 
 
 def _module(format: Format, role: str) -> ModuleType:
-    try:
-        return import_module(f"{__package__}.{(format.module or format.name).format(role=role)}")
-    except ModuleNotFoundError as error:
-        if not format.extra:
-            raise
-        raise InputError(f"{format} needs an extra: pip install 'psyco-numba[{format.extra}]'") from error
+    if format.extra:
+        require_extra(*format.extra, str(format))
+    return import_module(f"{__package__}.{(format.module or format.name).format(role=role)}")

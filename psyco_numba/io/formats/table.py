@@ -26,8 +26,8 @@ class Format:
     """What messages call it, if that is not its name in capitals."""
     module: str = ""
     """Where in this package it is read and written, if not under its name."""
-    extra: str = ""
-    """The extra that installs its codec, if the base install does not."""
+    extra: tuple[str, str] | None = None
+    """The module of its codec and the extra that installs it, if the base install does not."""
 
     def __str__(self) -> str:
         return self.label or self.name.upper()
@@ -149,7 +149,7 @@ _ALL = (
         rb"v/1\x01",
         depths=(),
         holds=("grey", "alpha", "floats", "bands", "exr_attributes"),
-        extra="exr",
+        extra=("OpenEXR", "exr"),
     ),
     Format(
         "hdr",

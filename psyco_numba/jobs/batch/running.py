@@ -9,10 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
+from psyco_numba.errors import require_extra
 from psyco_numba.jobs.batch import naming
 from psyco_numba.jobs.cores import Cores
 from psyco_numba.jobs.options import FileOptions
-from psyco_numba.jobs.records import PathLike, Progress, Report, Task, require_extra
+from psyco_numba.jobs.records import PathLike, Progress, Report, Task
 from psyco_numba.jobs.sources import as_place
 from psyco_numba.jobs.tasks import attempt
 from psyco_numba.runtime.atomic import remove_abandoned

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-from psyco_numba.errors import InputError, UsageError
+from psyco_numba.errors import InputError, UsageError, require_extra
 from psyco_numba.io.document import Document, Page
 from psyco_numba.io.folders import likely_format, walk
 from psyco_numba.io.formats import table as formats
@@ -16,7 +16,7 @@ from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata import microscopy
 from psyco_numba.io.metadata.record import Metadata
 from psyco_numba.io.metadata.stamps import read_stamp
-from psyco_numba.jobs.records import Place, path_of, require_extra
+from psyco_numba.jobs.records import Place, path_of
 from psyco_numba.jobs.sources import Source, open_source
 from psyco_numba.jobs.still import sidecars
 from psyco_numba.jobs.tasks import file_errors

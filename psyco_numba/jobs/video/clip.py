@@ -10,14 +10,14 @@ from functools import partial
 from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from psyco_numba.errors import InputError, LimitError
+from psyco_numba.errors import InputError, LimitError, require_extra
 from psyco_numba.io.document import Encoding
 from psyco_numba.io.formats.table import Format
 from psyco_numba.io.limits import check_memory
 from psyco_numba.io.video import y4m
 from psyco_numba.io.video.clips import Clip, Excerpt, Frame, Raster, is_high_definition
 from psyco_numba.jobs.options import FileOptions
-from psyco_numba.jobs.records import Progress, Work, require_extra, tell
+from psyco_numba.jobs.records import Progress, Work, tell
 from psyco_numba.jobs.sources import Source
 from psyco_numba.jobs.video import sizing
 from psyco_numba.jobs.video.diagnosing import Diagnosis

@@ -17,7 +17,7 @@ import tifffile
 from PIL import Image, ImageCms
 
 import psyco_numba
-from psyco_numba import InputError
+from psyco_numba import InputError, PsycoError
 from psyco_numba.io import colours, read_image, write_image
 from psyco_numba.io.formats.boxes import box
 from psyco_numba.io.formats.codecs import read_document
@@ -266,8 +266,7 @@ def test_a_radiance_file_stored_from_the_bottom_is_upright(tmp_path):
 
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "OpenEXR", None)
-    monkeypatch.delitem(sys.modules, "psyco_numba.io.formats.exr", raising=False)
-    with pytest.raises(InputError, match=r"pip install 'psyco-numba\[exr\]'$"):
+    with pytest.raises(PsycoError, match=r'pip install ".\[exr\]"'):
         read_image(b"v/1\1\2\0\0\0")
 
 
