@@ -91,6 +91,8 @@ def as_srgb(page: Page, profile: bytes = b"") -> Page:
     import imagecodecs
 
     count, lab = page.colour.samples, page.colour is Colour.LAB
+    if lab and page.dtype.kind == "f":
+        page = replace(page.mapped(_lab_as_integers), dtype=np.dtype(np.uint16))
     space = "lab" if lab else {1: "gray", 3: "rgb", 4: "cmyk"}[count]
     source, target = imagecodecs.cms_profile("lab4") if lab else profile, imagecodecs.cms_profile("srgb")
 
@@ -114,6 +116,11 @@ def as_srgb(page: Page, profile: bytes = b"") -> Page:
         alpha=page.alpha and page.alpha - fewer,
         metadata=replace(page.metadata, icc=b"", cicp=None, png_colour=()),
     )
+
+
+def _lab_as_integers(strip: np.ndarray) -> np.ndarray:
+    shares = np.dstack([strip[..., :1] / 100, (strip[..., 1:3] + 128) / 255, strip[..., 3:]])
+    return np.rint(np.nan_to_num(shares).clip(0, 1) * np.float32(0xFFFF)).astype(np.uint16)
 
 
 def full_range(page: Page) -> Page:

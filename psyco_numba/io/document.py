@@ -26,7 +26,7 @@ class Colour(Enum):
     RGB = "RGB"
     CMYK = "CMYK"
     LAB = "Lab"
-    """CIELAB, unsigned: a and b are 0 at 128 of 255."""
+    """CIELAB. Integers are unsigned, with a and b 0 at 128 of 255; floats are L*, a* and b* themselves."""
     MASK = "mask"
 
     @property
@@ -209,6 +209,12 @@ def check_canvas(height: int, width: int, drawn: int) -> None:
         )
 
 
+def check_filled(coded: bytes, most_zeros: int) -> None:
+    """Refuse coded data that ends in the zeros of an unfinished download, which some codecs decode."""
+    if coded.endswith(bytes(most_zeros + 1)):
+        raise EOFError
+
+
 def frames_of(decode: Callable[[], Iterator[np.ndarray]], count: int) -> list[Callable[[], np.ndarray]]:
     """A decoder for each frame of an animation that can only be decoded in order."""
     frames: Iterator[np.ndarray] = iter(())
@@ -233,7 +239,7 @@ def decoding(what: str) -> Iterator[None]:
     except (PsycoError, MemoryError):
         raise
     except Exception as error:  # each library has its own ways to say this, down to IndexError
-        cause = " ".join(str(error).split()) or "it ends early"
+        cause = " ".join(str(getattr(error, "strerror", None) or error).split()) or "it ends early"
         if type(error).__name__ == "DecompressionBombError":  # by name, since Pillow may not be loaded
             raise LimitError(f"it has more pixels than Pillow decodes as {what}") from error
         if isinstance(error, NotImplementedError) or cause.startswith("Unsupported"):

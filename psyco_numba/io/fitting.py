@@ -36,7 +36,7 @@ def fit_input(document: Document, format: Format) -> Document:
     if format.name == "tiff":
         if animated and len(pages) > 1:
             document = _noted(document, "TIFF cannot hold its delays: each frame becomes a page")
-        return replace(document, pages=[colours.full_range(_opaque_palette(page)) for page in pages])
+        return replace(document, pages=[colours.full_range(_fit_palette(page, format)) for page in pages])
     if len(pages) > 1 and not (animated and "animation" in format.holds):
         _refuse(
             format, *(("an animation", "png or -f webp") if animated else (f"its {len(pages)} pages", "tiff"))
@@ -92,16 +92,21 @@ def _matters(page: Page, key: str) -> bool:
     return bool(getattr(metadata, key))
 
 
-def _opaque_palette(page: Page) -> Page:
-    """A TIFF's palette has no alpha."""
-    return page.through_palette() if page.palette is not None and page.palette.shape[1] == 4 else page
+def _fit_palette(page: Page, format: Format) -> Page:
+    """The page with its palette if the format holds it as it is, and otherwise with its colours."""
+    if page.palette is None:
+        return page
+    see_through = page.palette[:, 3:][page.palette[:, 3:] < 255].tolist()
+    if format.name == "tiff":
+        held = page.palette.shape[1] == 3
+    else:
+        held = "palette" in format.holds and page.nodata is None and page.bits <= 8
+        held &= format.name == "png" or not see_through or (format.name == "gif" and see_through == [0])
+    return page if held else page.through_palette()
 
 
 def _fit_samples(page: Page, format: Format) -> Page:
-    if page.palette is not None and (
-        "palette" not in format.holds or page.nodata is not None or page.bits > 8
-    ):
-        page = page.through_palette()
+    page = _fit_palette(page, format)
     if format.name != "png":
         page = colours.full_range(page)
     if page.colour is Colour.LAB:
@@ -165,7 +170,7 @@ def _fit_colour(page: Page, format: Format, animated: bool) -> Page:
         if profile and "icc" in format.holds and not widened:
             page = replace(page, metadata=replace(metadata, icc=profile))
         elif profile and page.dtype.kind == "u" and not page.packed_bits:
-            page = colours.as_srgb(page, profile)
+            page = colours.as_srgb(page.through_palette(), profile)
     if not widened:
         return page
     samples = [0, 0, 0, 1][: page.shape[2] + 2]

@@ -21,7 +21,11 @@ from psyco_numba.io.formats.table import (
 # Text, sound and camera raw files use these as well, or can start in the same way.
 _AMBIGUOUS_SUFFIXES = (".ts", ".mts", ".hdr", ".dif")
 _AMBIGUOUS_FORMATS = ("tiff", "tga", "ico", "pnm", "pbm", "mp4", "mkv", "mov", "webm", "asf", "rm")
-_OTHER_PICTURES = re.compile(r"\.(?:cur|pcd|pct|pcx|pict|ras|sgi|wbmp|xbm|xpm)", re.IGNORECASE)
+_OTHER_PICTURES = re.compile(
+    r"\.(?:afphoto|astc|bpg|cb[7rz]|cin|cur|czi|ecw|flif|iff|jng|kra|ktx2?|lbm|lif|miff|mng|mrxs|nd2|ntf|ora"
+    r"|pcd|pct|pcx|pict|pspimage|ras|rgba?|sgi|sid|sun|wbmp|xbm|xpm|xwd)",
+    re.IGNORECASE,
+)
 
 
 def walk(folder: Path, *, recursive: bool) -> Iterator[Path | OSError]:

@@ -55,7 +55,9 @@ def straightened(pixels: np.ndarray, alpha: int, white: int, ground: np.ndarray 
 
 
 def flip_lab_signs(pixels: np.ndarray) -> np.ndarray:
-    """Lab with a and b moved from two's complement to an offset from the middle, or back."""
+    """Lab with a and b moved from two's complement to an offset from the middle, or back. Floats stay."""
+    if pixels.dtype.kind == "f":
+        return pixels
     signs = np.zeros(pixels.shape[2], pixels.dtype)
     signs[1:3] = 2 ** (8 * pixels.itemsize - 1)
     return pixels ^ signs

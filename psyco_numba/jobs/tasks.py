@@ -43,7 +43,8 @@ def decide(source: Source, task: Task, options: FileOptions, stack: ExitStack) -
     else:
         work = image_work(source, task, format, options)
     if source.format.written_as == format.name and not options.format:
-        work.notes.append(f"{source.format} is read but not written: the result is {format}")
+        kind = "its format" if source.format is formats.OTHER_VIDEO else source.format
+        work.notes.append(f"{kind} is read but not written: the result is {format}")
     return work
 
 

@@ -2,15 +2,18 @@
 
     python tests/fuzz/parsers.py png FOLDER -max_total_time=60
 
-FOLDER gets the seeds, and a file for each kind of error that is not a `PsycoError`. Each input is read,
-stripped and resized as a job would, then written in several formats. libFuzzer ends the run on a crash, on
-10 seconds for one input, or on 2 GB.
+The targets are the keys of `SEEDS`. FOLDER gets the seeds, and a file for each kind of error that is not a
+`PsycoError`. Each image is read, stripped and resized as a job would, then written in several formats. A
+model file is edited array by array, since its CRCs refuse any other change, then loaded and run. libFuzzer
+ends the run on a crash, on a minute for one input, or on 2 GB.
 """
 
 import io
+import json
 import logging
 import struct
 import sys
+import tempfile
 import traceback
 import warnings
 import zlib
@@ -23,8 +26,13 @@ import numpy as np
 import tifffile
 from PIL import Image, PngImagePlugin
 
-with atheris.instrument_imports(include=["psyco_numba"]):
-    from psyco_numba.errors import PsycoError
+import psyco_numba
+from psyco_numba.errors import PsycoError
+
+# Numba cannot compile instrumented bytecode, so the models' kernels are left out.
+with atheris.instrument_imports(
+    include=["psyco_numba.io"], exclude=["psyco_numba.runtime", "psyco_numba.imaging"]
+):
     from psyco_numba.io import colours
     from psyco_numba.io.document import Document, Encoding, Page, decoding
     from psyco_numba.io.fitting import fit_input, fit_result
@@ -36,6 +44,7 @@ with atheris.instrument_imports(include=["psyco_numba"]):
     from psyco_numba.io.formats.tiff import reader, writer  # noqa: F401, F811
     from psyco_numba.io.metadata.photoshop import resource
     from psyco_numba.io.metadata.record import Metadata
+    from psyco_numba.io.sidecars import auxiliary, placing
     from psyco_numba.io.video import y4m
 
 MAX_PIXELS = 20_000
@@ -111,7 +120,25 @@ def other_seeds():
     yield from (written(name, np.float32(PIXELS[..., :3])) for name in ("hdr", "exr"))
 
 
+def sidecar_seeds():
+    numbers = b"<Double>1</Double><Double>-2</Double>"
+    yield b"30\n0\n0\n-30\n15,5\n-15\n"
+    yield b"lineOffset = 1;\nsampOffset = 2;\nlineScale = 3;\nsampScale = 4;"
+    yield (
+        b'<a><GeoTransform>1,2,0,4,0,6</GeoTransform><GCPList><GCP Pixel="1" Line="2"/></GCPList>'
+        b'<Metadata domain="RPC"><MDI key="LINE_OFF">1</MDI></Metadata>'
+        b"<PAMRasterBand><NoDataValue>0</NoDataValue></PAMRasterBand></a>"
+    )
+    row = numbers + b"<Double>3</Double>"
+    yield (
+        b"<a><GeodataXform><SourceGCPs>%b</SourceGCPs><CoeffX>%b</CoeffX><CoeffY>%b</CoeffY></GeodataXform></a>"
+        % (numbers, row, row)
+    )
+
+
 SEEDS = {
+    "model": lambda: [bytes(12), bytes(range(12))],
+    "sidecars": sidecar_seeds,
     "png": png_seeds,
     "jpeg": lambda: [
         saved("JPEG", comment="text", icc_profile=b"profile", restart_marker_blocks=1),
@@ -139,7 +166,63 @@ def with_checksums(data):
     return bytes(data)
 
 
+def exercise_sidecar(data):
+    regridding = placing.Regridding((9, 10), (18, 30), 6 if len(data) % 3 == 0 else 1)
+    with suppress(ValueError):  # which a job turns into a note
+        if data.startswith(b"<"):
+            auxiliary.nodata_in(auxiliary.parse(data))
+            auxiliary.regridded(data, regridding, placed=False, strip=len(data) % 2)
+        else:
+            (placing.regridded_rpc_file if b"=" in data else placing.regridded_world_file)(data, regridding)
+
+
+@atheris.instrument_func
+def edited(array, choices):
+    """`array` with another type, shape or value."""
+    kind, value = choices.ConsumeIntInRange(0, 5), choices.PickValueInList(ODD_NUMBERS)
+    if kind == 0:
+        return array.astype(choices.PickValueInList(["?", "u1", "i1", "i8", "u8", "f2", "f8", ">f4"]))
+    if kind == 1:
+        return choices.PickValueInList([array[None], array.T, array.ravel(), np.array(value)])
+    if kind == 2 and array.ndim:
+        return choices.PickValueInList([array[:0], array[1:], array[4:], array[..., 1:], np.tile(array, 2)])
+    if kind == 3:
+        return np.full(array.shape, value)
+    array = array.copy()
+    if array.size:
+        array.flat[choices.ConsumeIntInRange(0, array.size - 1)] = np.array(value).astype(array.dtype)
+    return array
+
+
+@atheris.instrument_func
+def exercise_model(data):
+    choices = atheris.FuzzedDataProvider(data)
+    model = psyco_numba.load_model(*choices.PickValueInList(MODELS))
+    arrays, header = (
+        dict(model.arrays),
+        {"version": 2, "family": model.family, "scale": model.scale, "recipe": {}},
+    )
+    for _ in range(choices.ConsumeIntInRange(1, 3)):
+        key = choices.PickValueInList([*arrays, *header])
+        if key in header:
+            header[key] = choices.PickValueInList(
+                [*ODD_NUMBERS, None, True, [], "es", "sc", "nlm", "cascade"]
+            )
+        elif choices.ConsumeIntInRange(0, 7):
+            arrays[key] = edited(arrays[key], choices)
+        else:
+            del arrays[key]
+    with tempfile.NamedTemporaryFile() as file:
+        np.savez(file, header=np.array(json.dumps(header).encode()), **arrays)
+        file.flush()
+        model = psyco_numba.load_model(file.name)
+    result = psyco_numba.upscale(PIXELS[..., :3], model=model, threads=1)
+    assert result.shape == (9 * model.scale, 10 * model.scale, 3)
+
+
 def exercise(target, data):
+    if target in ("model", "sidecars"):
+        return (exercise_model if target == "model" else exercise_sidecar)(data)
     if target == "y4m":
         return y4m.write(y4m.read(io.BytesIO(data), MAX_PIXELS, len(data)), io.BytesIO(), b"")
     if target == "exif":
@@ -158,6 +241,8 @@ def exercise(target, data):
             encoded(replace(document, pages=pages), name)
 
 
+MODELS = [("fast", 2), ("photo", 2), ("photo", 1), ("psyco-32", 2)]
+ODD_NUMBERS = [0, 1, 2, 3, 4, 6, 8, -1, 0.5, 2.0, 255, 2**31, 1e-30, 1e30]
 OUTPUTS = ("png", "jpeg", "tiff", "bmp", "webp", "jp2", "jxl", "gif")
 PLAIN_JPEG = saved("JPEG", exif=b"", xmp=b"")
 
@@ -185,7 +270,7 @@ def main():
                 finding.write_bytes(data)
                 print(f"FOUND {finding.name}: {error}", file=sys.stderr)
 
-    limits = ["-timeout=10", "-rss_limit_mb=2000", "-max_len=4096", f"-artifact_prefix={folder}/{target}-"]
+    limits = ["-timeout=60", "-rss_limit_mb=2000", "-max_len=4096", f"-artifact_prefix={folder}/{target}-"]
     atheris.Setup([sys.argv[0], str(corpus), *limits, *flags], attempt)
     atheris.Fuzz()
 

@@ -122,6 +122,23 @@ def test_half_a_file_is_refused(tmp_path, crop, suffix):
         read_image(data[: len(data) // 2])
 
 
+@pytest.mark.parametrize("kind", ["WEBP", "AVIF"])
+def test_a_download_that_ends_in_zeros_is_refused_and_a_flat_end_is_not(photo, kind):
+    data = saved(photo, kind, speed=10)
+    with pytest.raises(InputError, match="cut short"):
+        read_image(data[: len(data) // 2].ljust(len(data), b"\0"))
+    exif = b"Exif\0\0II*\0\x08" + bytes(5000)
+    flat_below = np.pad(photo, ((0, 700), (0, 0), (0, 0)))
+    assert read_image(saved(flat_below, kind, speed=10, exif=exif)).pixels.shape == flat_below.shape
+
+
+def test_half_an_exr_is_refused_with_nothing_printed(tmp_path, crop, capfd):
+    write_image(tmp_path / "a.exr", np.float32(crop))
+    with pytest.raises(InputError, match="cut short"):
+        read_image((tmp_path / "a.exr").read_bytes()[:-99])
+    assert capfd.readouterr() == ("", "")
+
+
 @pytest.mark.parametrize("kind", ["GIF", "PNG", "WEBP"])
 def test_a_vast_canvas_round_small_frames_is_refused(crop, kind):
     data = saved(crop, kind, save_all=True, append_images=[Image.fromarray(crop[::-1])])

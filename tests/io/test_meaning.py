@@ -175,18 +175,21 @@ def test_lossless_webp_keeps_the_colour_under_clear_pixels(tmp_path, crop):
 
 
 @pytest.mark.parametrize("world_file", [False, True])
-def test_a_png_of_classes_keeps_its_palette_on_a_map_or_by_request(tmp_path, enlarge, rng, world_file):
+@pytest.mark.parametrize("name", ["a.png", "a.gif", "a.bmp"])
+def test_classes_keep_their_palette_on_a_map_or_by_request(tmp_path, enlarge, rng, world_file, name):
     mask = Image.fromarray(classes := rng.integers(0, 4, (6, 7), np.uint8))
     mask.putpalette(list(range(12)))
-    mask.save(tmp_path / "a.png")
+    mask.save(tmp_path / name, transparency=2)
     if world_file:
-        (tmp_path / "a.pgw").write_text("30\n0\n0\n-30\n15\n-15\n")
-    with Image.open(enlarge(tmp_path / "a.png", model="bicubic" if world_file else "nearest")) as result:
+        (tmp_path / "a.wld").write_text("30\n0\n0\n-30\n15\n-15\n")
+    with Image.open(enlarge(tmp_path / name, model="bicubic" if world_file else "nearest")) as result:
+        assert result.getpalette()[:12] == list(range(12))
+        assert result.has_transparency_data == (name != "a.bmp")
         np.testing.assert_array_equal(result, classes.repeat(2, 0).repeat(2, 1))
 
 
-@pytest.mark.parametrize("name", ["png", "tiff"])
-@pytest.mark.parametrize("kind", ["PNG", "TIFF"])
+@pytest.mark.parametrize("name", ["png", "tiff", "gif", "bmp"])
+@pytest.mark.parametrize("kind", ["PNG", "TIFF", "GIF", "BMP"])
 def test_a_mask_can_keep_its_palette(rng, kind, name):
     mask = Image.fromarray(rng.integers(0, 4, (6, 7), np.uint8))
     mask.putpalette(palette := rng.integers(0, 256, 12).tolist())

@@ -115,8 +115,9 @@ def test_a_picture_that_cannot_be_read_is_a_failure_and_other_files_are_not(run)
     Path("in/shot.NEF").write_bytes(b"MM\0*" + bytes(99))
     Path("in/layers.xcf").write_bytes(b"gimp xcf v011\0")
     Image.new("L", (4, 4)).save("in/old.pcx")
+    Path("in/comic.cbz").write_bytes(b"PK\3\4")
     status, _, err = run("in")
-    assert (status, "2 skipped, 3 failed" in err, "camera raw" in err) == (1, True, True)
+    assert (status, "2 skipped, 4 failed" in err, "camera raw" in err) == (1, True, True)
 
 
 @pytest.mark.parametrize("format", ["png", "jpg", "tiff", "webp", "avif", "gif", "bmp"])

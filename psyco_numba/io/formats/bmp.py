@@ -1,4 +1,4 @@
-"""BMP: grey, RGB and RGBA."""
+"""BMP: grey, paletted, RGB and RGBA."""
 
 import struct
 from dataclasses import replace
@@ -81,6 +81,10 @@ def _by_pillow(file: BinaryIO, max_pixels: int) -> Page:
     colours = image.palette.palette if image.palette else b""
     step = len(image.palette.rawmode or "RGB") if image.palette else 1
     mode = "L" if image.mode != "RGB" and colours[::step] == colours[1::step] == colours[2::step] else "RGB"
+    if (image.mode, mode) == ("P", "RGB"):
+        entries = np.frombuffer(colours.ljust(256 * step, b"\0"), np.uint8, 256 * step).reshape(256, step)
+        page = Page.plain((image.height, image.width, 1), np.uint8, lambda: np.asarray(image))
+        return replace(page, palette=entries[:, 2::-1])
     shape = image.height, image.width, len(mode)
     return Page.plain(
         shape, np.uint8, lambda: np.asarray(image if image.mode == mode else image.convert(mode))
@@ -95,6 +99,8 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
     old_size = int.from_bytes(data[_FILE_HEADER:18], "little")
     header = bytearray(data[: _FILE_HEADER + old_size])
     body = memoryview(data)[len(header) :]
+    if page.palette is not None:  # in place of the 256 greys that follow the header
+        body = memoryview(np.pad(page.palette[:, 2::-1], ((0, 0), (0, 1))).tobytes() + body[1024:])
     density = resolution.whole(1, 2**31 - 1) if resolution and resolution.unit != NO_UNIT else None
     fields = dict(zip((38, 42), density or (0, 0), strict=True))
     if icc:

@@ -3,6 +3,8 @@
 Colours are premultiplied, and light may fall where alpha is 0, so alpha is a band like any other.
 """
 
+import re
+import struct
 from io import BytesIO
 from typing import Any, BinaryIO
 
@@ -15,7 +17,7 @@ from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata.record import Metadata, TiffStorage
 from psyco_numba.io.samples import premultiplied
 
-_UINT, _HALF = 0, 1
+_UINT, _HALF = b"\0", b"\1"
 _LAYOUT = {
     "channels",
     "compression",
@@ -29,6 +31,7 @@ _LAYOUT = {
 _DROPPED = _LAYOUT | {"preview", "dwaCompressionLevel", "zipCompressionLevel", "originalDataWindow"}
 _DEFAULTS: dict[str, Any] = {"pixelAspectRatio": 1, "screenWindowCenter": (0, 0), "screenWindowWidth": 1}
 _LOSSY = ("PXR24", "B44", "DWA")
+_ATTRIBUTE = re.compile(rb"(?s)([^\0]+)\0[^\0]+\0(.{4})")  # its name, type and length
 _FIRST = ("R", "G", "B", "Y", "A")
 
 
@@ -39,10 +42,12 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     (left, top), (right, bottom) = (corner.tolist() for corner in header["dataWindow"])
     check_pixels(bottom + 1 - top, right + 1 - left, max_pixels)
     channels = {channel.name: channel for channel in header["channels"]}
-    kinds = _pixel_types(data, list(channels))
+    attributes, table = _attributes(data)
+    kinds = set(re.findall(rb"(?s)[^\0]+\0(.).{15}", attributes[b"channels"]))
     subsampled = any((each.xSampling, each.ySampling) != (1, 1) for each in channels.values())
     if len(opened.parts) > 1 or "deep" in str(header.get("type")) or subsampled or _UINT in kinds:
         raise NotImplementedError("it has several parts, deep samples, subsampled chroma or integer channels")
+    _check_chunks(data, table, tiled=b"tiles" in attributes)
     names = [name for name in _FIRST if name in channels] + sorted(channels.keys() - set(_FIRST))
     shape, dtype = (
         (bottom + 1 - top, right + 1 - left, len(names)),
@@ -74,13 +79,26 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     return Document("exr", [page], left_out=("thumbnail",) * ("preview" in header))
 
 
-def _pixel_types(data: bytes, names: list[str]) -> set[int]:
-    """The types in the list of channels, which the binding tells only once it has decoded them."""
-    position, kinds = data.index(b"channels\0chlist\0") + 20, set()
-    for _ in names:
-        position = data.index(b"\0", position) + 17
-        kinds.add(data[position - 16])
-    return kinds
+def _attributes(data: bytes) -> tuple[dict[bytes, bytes], int]:
+    """The header as stored, and its end. The binding tells the channels' types only once it has decoded."""
+    found, position = {}, 8
+    while start := _ATTRIBUTE.match(data, position):
+        position = start.end() + int.from_bytes(start[2], "little")
+        found[start[1]] = data[start.end() : position]
+    return found, position + 1
+
+
+def _check_chunks(data: bytes, table: int, *, tiled: bool) -> None:
+    """Refuse a file that lacks its last chunk, of which the binding would complain on standard output."""
+    first, last = len(data), 0
+    while table < first:  # the table of offsets ends where the first chunk starts
+        (offset,) = struct.unpack_from("<Q", data, table)
+        if not offset:  # its writer never finished it, and the library looks for the chunks itself
+            return
+        first, last, table = min(first, offset), max(last, offset), table + 8
+    start = last + (20 if tiled else 8)
+    if start + int.from_bytes(data[start - 4 : start], "little") > len(data):
+        raise EOFError
 
 
 def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:

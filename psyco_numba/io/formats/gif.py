@@ -44,6 +44,14 @@ class _Frame(NamedTuple):
         bare = b"GIF89a%b\0\0\0,\0\0\0\0%b%c%b;" % (size, size, self.flags & _INTERLACED, self.coded)
         return np.asarray(GifImagePlugin.GifImageFile(BytesIO(bare)))
 
+    def colours(self) -> np.ndarray:
+        """The RGBA of all 256 indices."""
+        table = np.full((256, 4), 255, np.uint8)
+        table[:, :3] = np.frombuffer(self.palette.ljust(768, b"\0"), np.uint8).reshape(256, 3)
+        if self.transparent is not None:
+            table[self.transparent, 3] = 0
+        return table
+
     def has_holes(self) -> bool:
         return self.transparent is not None and bool((self.indices() == self.transparent).any())
 
@@ -76,15 +84,16 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     check_memory(memory, "decoding it")
     shape = height, width, 4 if _shows_through(frames, height, width) else 3
     metadata = Metadata(icc=profile, comments=tuple(comments))
-    pages = [
-        replace(
-            Page.plain(shape, np.uint8, decode), duration=frame.duration, metadata=metadata, damage=Damage()
-        )
-        for frame, decode in zip(
-            frames, frames_of(lambda: _composite(frames, shape), len(frames)), strict=True
-        )
-    ]
-    pages = [replace(page, memory=memory) for page in pages]
+    if len(frames) == 1 and frames[0][:4] == (0, 0, height, width):
+        page = Page.plain((height, width, 1), np.uint8, frames[0].indices)
+        pages = [replace(page, palette=frames[0].colours()[:, : shape[2]], memory=2 * page.nbytes)]
+    else:
+        decoders = frames_of(lambda: _composite(frames, shape), len(frames))
+        pages = [
+            replace(Page.plain(shape, np.uint8, decode), duration=frame.duration, memory=memory)
+            for frame, decode in zip(frames, decoders, strict=True)
+        ]
+    pages = [replace(page, metadata=metadata, damage=Damage()) for page in pages]
     return Document("gif", pages, plays=plays if len(pages) > 1 else None, left_out=tuple(left_out))
 
 
@@ -139,8 +148,7 @@ def _composite(frames: list[_Frame], shape: tuple[int, int, int]) -> Iterator[np
     for frame in frames:
         region = canvas[frame.top :, frame.left :][: frame.height, : frame.width]
         indices = frame.indices()[: region.shape[0], : region.shape[1]]
-        colours = np.frombuffer(frame.palette.ljust(768, b"\0"), np.uint8).reshape(256, 3)
-        table = np.pad(colours, ((0, 0), (0, 1)), constant_values=255)[:, : shape[2]]
+        table = frame.colours()[:, : shape[2]]
         previous = region.copy() if frame.disposal == _RESTORE else 0
         drawn = frame.transparent is None or (indices != frame.transparent)[..., None]
         np.copyto(region, table.take(indices, axis=0), where=drawn)
@@ -161,14 +169,9 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
     previous, elapsed = None, 0.0
     for page in document.pages:
         pixels = page.pixels()
-        colours = np.broadcast_to(pixels[..., : page.colour.samples], (*page.shape[:2], 3))
-        if page.alpha is not None:
-            drawn = pixels[..., page.alpha] >= 128
-        elif previous is None:
-            drawn = np.ones(page.shape[:2], bool)
-        else:  # what has not changed shows through from the frame before
-            drawn = (pixels != previous).any(axis=2)
-        frame, clear = _quantised(colours, drawn, page.alpha is not None)
+        frame, clear = (
+            _quantised(page, pixels, previous) if page.palette is None else _indexed(pixels, page.palette)
+        )
         hundredths = round((elapsed + page.duration) / 10) - round(elapsed / 10)
         file.writelines(
             GifImagePlugin.getdata(
@@ -190,9 +193,23 @@ def _blocks(data: bytes) -> bytes:
     return b"".join(bytes([len(part)]) + part for part in parts) + b"\0"
 
 
-def _quantised(colours: np.ndarray, drawn: np.ndarray, alpha: bool) -> tuple[Image.Image, int | None]:
-    """A palette image of the `drawn` pixels, and the index of the others."""
-    needs_clear = alpha or not drawn.all()
+def _indexed(pixels: np.ndarray, palette: np.ndarray) -> tuple[Image.Image, int | None]:
+    """A palette image of these very numbers, and the one that is clear."""
+    frame = Image.fromarray(pixels[..., 0])
+    frame.putpalette(palette[:, :3].tobytes())
+    return frame, next(iter(np.flatnonzero(palette[:, 3:] == 0).tolist()), None)
+
+
+def _quantised(page: Page, pixels: np.ndarray, previous: np.ndarray | None) -> tuple[Image.Image, int | None]:
+    """A palette image of the pixels that have to be drawn, and the index of the others."""
+    colours = np.broadcast_to(pixels[..., : page.colour.samples], (*page.shape[:2], 3))
+    if page.alpha is not None:
+        drawn = pixels[..., page.alpha] >= 128
+    elif previous is None:
+        drawn = np.ones(page.shape[:2], bool)
+    else:  # what has not changed shows through from the frame before
+        drawn = (pixels != previous).any(axis=2)
+    needs_clear = page.alpha is not None or not drawn.all()
     indices, palette = np.full(drawn.shape, 255, np.uint8), b""
     if drawn.any():
         indices[drawn], palette = _palettised(colours[drawn], 256 - needs_clear)

@@ -187,10 +187,9 @@ def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
         file.write(_chunk(b"psYC", encoding.stamp))  # private, and not to be copied by editors
     file.writelines(_chunk(*chunk) for chunk in png_chunks.metadata_chunks(first.metadata))
     if first.palette is not None:
-        table = (first.palette >> 8 * (first.palette.itemsize - 1)).astype(np.uint8)
-        file.write(_chunk(b"PLTE", table[:, :3].tobytes()))
-        if table.shape[1] == 4:
-            file.write(_chunk(b"tRNS", table[:, 3].tobytes()))
+        file.write(_chunk(b"PLTE", first.palette[:, :3].tobytes()))
+        if first.palette.shape[1] == 4:
+            file.write(_chunk(b"tRNS", first.palette[:, 3].tobytes()))
     if document.plays is not None:
         file.write(_chunk(b"acTL", struct.pack(">II", len(document.pages), document.plays)))
     sequence = 0

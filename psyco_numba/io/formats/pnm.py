@@ -33,9 +33,10 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         if kind > 4:
             values = np.frombuffer(data, dtype.newbyteorder(">"), count, header.end())
         else:
-            values = np.fromstring(re.sub(rb"#[^\r\n]*", b"", data[header.end() :]), np.uint16, sep=" ")[
-                :count
-            ]
+            numbers = re.sub(rb"#[^\r\n]*", b"", data[header.end() :])
+            values = np.fromstring(numbers, np.uint16, sep=" ")[:count]
+            if len(values) < count:
+                raise EOFError
         return values.astype(dtype).clip(0, white) if white == 2**bits - 1 else rescaled(values, white, bits)
 
     comments = [text for text in re.findall(rb"# ?([^\r\n]*)", header[0]) if not text.startswith(_STAMP)]

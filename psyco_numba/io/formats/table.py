@@ -104,9 +104,12 @@ _ALL = (
         holds=(*_ANIMATED, "grey", *_RECORDS, "cicp"),
         module="boxed.avif",
     ),
-    Format("gif", (".gif",), rb"GIF8[79]a", longest_side=65_535, holds=(*_ANIMATED, "comments")),
+    Format("gif", (".gif",), rb"GIF8[79]a", longest_side=65_535, holds=(*_ANIMATED, "palette", "comments")),
     Format(
-        "bmp", (".bmp", ".dib"), rb"BM.{12}[\x0c(48@l|]\0\0\0", holds=("grey", "alpha", "icc", "resolution")
+        "bmp",
+        (".bmp", ".dib"),
+        rb"BM.{12}[\x0c(48@l|]\0\0\0",
+        holds=("grey", "alpha", "palette", "icc", "resolution"),
     ),
     Format(
         "heic",
@@ -199,7 +202,8 @@ _ALL = (
     ),
 )
 FORMATS = {format.name: format for format in _ALL}
-OTHER_VIDEO = _old_video("video", "video", "", b"")
+_OTHER_VIDEO_SUFFIXES = ".264 .265 .amv .bik .dav .gxf .h263 .h264 .h265 .hevc .nsv .obu .roq .smk .vc1"
+OTHER_VIDEO = _old_video("video", "video", _OTHER_VIDEO_SUFFIXES, b"")
 """Whatever else FFmpeg finds to be a video: see `io.video.containers.is_video`."""
 
 _UNSUPPORTED = {
@@ -213,6 +217,7 @@ _UNSUPPORTED = {
     "QOI": rb"qoif\0",
     "PAM or PFM": rb"P7\nWIDTH|P[fF]\n\d",
     "Apple icon": rb"icns\0",
+    "VIPS": rb"\xb6\xa6\xf2\x08|\x08\xf2\xa6\xb6",
     "PDF": rb"%PDF",
     "PostScript": rb"%!PS|\xc5\xd0\xd3\xc6",
 }
@@ -241,6 +246,8 @@ def recognise(head: bytes) -> Format:
     for format in _ALL:
         if re.match(format.signature, head, re.DOTALL):
             return format
+    if head.startswith(b"PK\x03\x04"):
+        raise InputError("it is a ZIP archive, which is not opened: unpack it, and upscale the folder")
     if not head:
         raise InputError("it is empty")
     raise InputError("it is not a PNG, JPEG, TIFF or other supported image, or a supported video")
@@ -256,7 +263,7 @@ def format_of(path: Path) -> Format:
 
 
 def by_suffix(suffix: str) -> Format | None:
-    return next((format for format in _ALL if suffix.lower() in format.suffixes), None)
+    return next((format for format in (*_ALL, OTHER_VIDEO) if suffix.lower() in format.suffixes), None)
 
 
 def by_name(name: str) -> Format:

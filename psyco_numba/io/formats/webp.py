@@ -11,7 +11,7 @@ import numpy as np
 from PIL.WebPImagePlugin import WebPImageFile
 
 from psyco_numba.imaging.damage import Damage
-from psyco_numba.io.document import Document, Encoding, Page, check_canvas
+from psyco_numba.io.document import Document, Encoding, Page, check_canvas, check_filled
 from psyco_numba.io.formats import pillow
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.quantisers import vp8_damage
@@ -31,6 +31,9 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     if frames:
         sides = ([int.from_bytes(frame[at : at + 3], "little") + 1 for at in (6, 9)] for frame in frames)
         check_canvas(image.height, image.width, sum(width * height for width, height in sides))
+    for coded in (body for name, body in chunks if name == b"VP8 "):
+        # Flat blocks are coded as zeros too, but take under 2 bytes for each 16x16 pixels of the image.
+        check_filled(bytes(coded), 256 + image.height * image.width // 128)
     durations = [int.from_bytes(frame[12:15], "little") for frame in frames]
     damage = next((vp8_damage(bytes(body[:74])) for name, body in chunks if name == b"VP8 "), Damage())
     shape, metadata = (image.height, image.width, len(image.mode)), pillow.metadata_of(image)

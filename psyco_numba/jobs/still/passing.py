@@ -6,6 +6,7 @@ from functools import partial
 from typing import BinaryIO
 
 from psyco_numba.io.document import Encoding
+from psyco_numba.io.metadata.record import Metadata
 from psyco_numba.jobs.records import Progress, Work, tell
 from psyco_numba.jobs.sources import Source
 from psyco_numba.jobs.still.deciding import Still, resized_as_stored
@@ -43,9 +44,17 @@ def as_stored(source: Source, still: Still, work: Work) -> Work | None:
     return replace(work, encode=encode, notes=[*work.notes, f"{_NOTE}, so only its metadata changes"])
 
 
-def recoded(work: Work) -> Work:
-    """`work`, whose plans keep each page's size, with a note that says so."""
-    return replace(work, notes=[*work.notes, f"{_NOTE}, and keeps its size"])
+def recoded(source: Source, still: Still) -> Still:
+    """`still`, whose plans keep each page's size, set to lose nothing more unless it changes format."""
+    if still.format == source.format and not still.options.quality and source.format.name != "jpeg":
+        pages = [replace(page, metadata=_deflated(page.metadata)) for page in still.pages]
+        still = replace(still, source=replace(still.source, lossless=True), pages=pages)
+    return replace(still, notes=(*still.notes, f"{_NOTE}, and keeps its size"))
+
+
+def _deflated(metadata: Metadata) -> Metadata:
+    storage = metadata.tiff_storage
+    return replace(metadata, tiff_storage=storage._replace(compression=storage.compression and "zlib"))
 
 
 def _decoded(still: Still, threads: int, progress: Progress | None) -> Generator[None, None, None]:

@@ -30,7 +30,7 @@ def image_work(source: Source, task: Task, format: Format, options: FileOptions)
     stored = None
     if still.large_enough and not options.asks_to_restore:
         stored = passing.as_stored(source, still, still_work(still))
-        work = stored or passing.recoded(still_work(still))
+        work = stored or still_work(passing.recoded(source, still))
     elif options.references:
         work = _guided(source, still)
     else:

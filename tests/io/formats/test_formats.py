@@ -220,6 +220,8 @@ def test_an_opaque_screenshot_can_become_a_jpeg(tmp_path, enlarge, crop):
         (b"", "empty"),
         (b"%!PS-Adobe-3.0", "PostScript"),
         (b"II*\0\x10\0\0\0CR\2\0", "camera raw"),
+        (b"\xff\xd8\xff\xf7\0\2\xff\xda\0\2", r"not supported \(JPEG-LS"),
+        (b"PK\3\4", "ZIP archive.*unpack"),
         (b"<html>", "not a PNG"),
     ],
 )

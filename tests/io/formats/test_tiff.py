@@ -75,8 +75,10 @@ def test_streaming_leaves_no_seam(streaming, source, enlarge, photo, scale, kind
 
 
 def test_streaming_holds_a_small_part_of_the_image(streaming, source, enlarge, rng):
-    tifffile.imwrite(source, rng.integers(0, 255, (2500, 500), np.uint8), tile=(32, 256))
+    pixels = rng.integers(0, 255, (2500, 500), np.uint8)
+    tifffile.imwrite(source, pixels[:64], tile=(32, 256))
     enlarge(source)  # compiling takes memory too
+    tifffile.imwrite(source, pixels, tile=(32, 256))
     tracemalloc.start()
     enlarge(source, threads=1)
     peak = tracemalloc.get_traced_memory()[1]

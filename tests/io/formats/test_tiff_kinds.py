@@ -108,14 +108,27 @@ def test_jpeg_stored_by_band(source, crop):
 
 @pytest.mark.parametrize(
     ("compression", "photometric", "stores_ycbcr"),
-    [(33003, 2, True), (33004, 2, True), (34712, 6, True), (33004, 2, False), (33005, 2, False)],
+    [(33003, 2, True), (33004, 2, True), (34712, 6, True), (33005, 2, False)],
 )
 def test_jpeg_2000_as_scanners_and_libvips_write_it(crop, compression, photometric, stores_ycbcr):
     stream = imagecodecs.jpeg2k_encode(
-        ycbcr(crop) if stores_ycbcr else crop, codecformat="j2k", mct=not stores_ycbcr
+        ycbcr(crop) if stores_ycbcr else crop, codecformat="j2k", mct=compression != 33003
     )
     data = by_hand(stream, crop.shape, compression, photometric, {530: [1, 1]})
     np.testing.assert_allclose(read_image(data).pixels, crop, atol=3)
+
+
+def test_jpeg_2000_as_tifffile_writes_it(source, crop):
+    tifffile.imwrite(source, crop, compression=33004)
+    np.testing.assert_allclose(read_image(source).pixels, crop, atol=3)
+
+
+def test_lab_in_floats_stays_so_or_becomes_srgb(source, enlarge):
+    lab = np.tile(np.float32([53.39, 0, 0, 54.29, 80.81, 69.89]).reshape(2, 1, 3).repeat(6, 0), (1, 6, 1))
+    tifffile.imwrite(source, lab, photometric="cielab")
+    np.testing.assert_allclose(tifffile.imread(enlarge(source))[[0, -1], 0], lab[[0, -1], 0], atol=1e-3)
+    with Image.open(enlarge(source, ".png")) as result:  # sRGB's grey and red, under D50
+        np.testing.assert_allclose(np.asarray(result)[[0, -1], 0], [[127, 127, 127], [255, 0, 0]], atol=2)
 
 
 class Sparse(io.BytesIO):

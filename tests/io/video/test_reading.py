@@ -10,8 +10,8 @@ from psyco_numba.io.video.stills import frames_near
 from tests.jobs.video.films import RED, bar, tape
 
 
-def damages(path):
-    with path.open("rb") as file, reader.read(file, format_of(path), 10**6) as clip:
+def damages(path, threads=1):
+    with path.open("rb") as file, reader.read(file, format_of(path), 10**6, threads=threads) as clip:
         return [frame.damage for frame in clip.items]
 
 
@@ -29,6 +29,11 @@ def test_a_blocky_codec_tells_its_step(tmp_path, pan, video, pixels):
     )
     for damage in damages(source):
         assert (damage.step, damage.deblocked_step) == (pytest.approx(14 * metering.BLOCKY_SHARE), 0)
+
+
+def test_the_damage_does_not_depend_on_the_threads(tmp_path, photo):
+    source = tape(tmp_path / "a.mkv", pictures=[photo])
+    assert {damages(source, 2)[0] for _ in range(40)} == set(damages(source))
 
 
 def test_h264_tells_its_step_and_key_frames_do_not_make_it_pulse(tmp_path, pan):

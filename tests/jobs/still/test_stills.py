@@ -160,6 +160,16 @@ def test_a_batch_passes_through_what_is_large_enough(run, photo):
     assert (status, "not an enlargement" in err) == (1, True)
 
 
+@pytest.mark.parametrize(
+    ("name", "options"), [("a.webp", {}), ("a.avif", {"speed": 10}), ("a.tif", {"compression": "jpeg"})]
+)
+def test_a_large_lossy_file_is_stripped_without_more_loss(run, photo, name, options):
+    Path("large").mkdir()
+    Image.fromarray(photo[:64, :64]).save(Path("large", name), **options)
+    assert run("large", "--fit", "60x60", "--strip", "-o", "out").status == 0
+    np.testing.assert_array_equal(pixels_of(f"out/{name}"), pixels_of(f"large/{name}"))
+
+
 @pytest.mark.parametrize(("mode", "progressive"), [("RGB", False), ("RGB", True), ("CMYK", False)])
 def test_a_large_jpeg_is_stripped_or_tagged_without_loss(run, photo, mode, progressive):
     exif = Image.Exif()

@@ -27,6 +27,7 @@ def pan(photo):
         ("a.mov", "mjpeg", {"options": {"movflags": "faststart"}}),
         ("a.wmv", "wmv2", {}),
         ("a.flv", "flv", {}),
+        ("a.ogv", "libvpx", {"options": {"page_duration": "1"}}),
     ],
 )
 def test_half_a_clip_is_refused_and_can_be_salvaged(tmp_path, pan, name, video, how):
@@ -187,6 +188,18 @@ def test_lossless_h264_stays_lossless(tmp_path, pan):
         np.testing.assert_array_equal(
             planes_of(new)[0], psyco_numba.upscale(planes_of(old)[0], model="bicubic")
         )
+
+
+def test_a_lossless_clip_that_becomes_lossy_says_so(tmp_path):
+    source = tape(tmp_path / "a.mp4", count=1, settings={"qp": "0"})
+    assert "-f mkv" in upscaled(source, "b.mov").notes[0]
+    assert upscaled(source, "b.mkv").notes == ()
+
+
+def test_a_video_that_only_ffmpeg_knows_is_found_in_a_folder(tmp_path):
+    tape(tmp_path / "a.h264")
+    (report,) = psyco_numba.upscale_files(tmp_path, model="bicubic")
+    assert (report.destination.name, len(decoded(report.destination))) == ("a_x2.mp4", 10)
 
 
 def test_untagged_sd_is_tagged_once_it_is_hd(tmp_path):

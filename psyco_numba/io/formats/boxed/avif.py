@@ -36,6 +36,8 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         data = re.sub(rb"(?s)(infe.{8,10})Exif", rb"\1skip", data, count=1)
         image, left_out = AvifImageFile(BytesIO(data)), ["unreadable EXIF"]
     check_pixels(image.height, image.width, max_pixels, image.n_frames)
+    if not left_out:  # or the length of its EXIF is not known
+        items.check_media(data, image.info.get("exif", b""), image.info.get("xmp", b""))
     own, every = items.properties(data)
     flags = next((body[2] for name, body in own + every if name == b"av1C"), 0)  # a grid's tiles have it
     bits = 12 if flags & _TWELVE_BITS else 10 if flags & _HIGH_DEPTH else 8

@@ -8,6 +8,7 @@ import pi_heif
 
 from psyco_numba.io.colours import SRGB, code_points
 from psyco_numba.io.document import Document, Page
+from psyco_numba.io.formats.boxed import items
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata.record import Metadata
 from psyco_numba.io.samples import straightened
@@ -16,10 +17,11 @@ _AUXILIARY = {"hdrgainmap": "HDR gain map", "matte": "portrait mattes"}
 
 
 def read(file: BinaryIO, max_pixels: int) -> Document:
-    images = pi_heif.open_heif(file.read(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
+    images = pi_heif.open_heif(data := file.read(), convert_hdr_to_8bit=False, hdr_to_16bit=False)
     image = images[images.primary_index]
     (width, height), info = image.size, image.info
     check_pixels(height, width, max_pixels)
+    items.check_media(data, info["exif"] or b"", info.get("xmp", b""))
     bits, coding = info["bit_depth"], info.get("nclx_profile")
     shape = height, width, (3 if image.mode.startswith("RGB") else 1) + image.has_alpha
     metadata = Metadata.of_records(info.get("icc_profile", b""), info["exif"] or b"", info.get("xmp", b""))

@@ -1,14 +1,16 @@
-"""The items of an AVIF: reading the properties that no binding reports, and adding metadata to a still.
+"""The items of an AVIF or HEIC: reading the properties that no binding reports, and adding metadata.
 
-Pillow encodes only 8 bits, and imagecodecs takes no ICC profile, EXIF or XMP.
+Pillow encodes only 8 bits of AVIF, and imagecodecs takes no ICC profile, EXIF or XMP.
 """
 
 import struct
 from io import BytesIO
 
+from psyco_numba.io.document import check_filled
 from psyco_numba.io.formats.boxes import Box, box, boxes_in, find
 
 _PRIMARY = 1  # libavif's number for the colour image
+_SMALL_ITEMS = 1024  # bytes, such as a grid's or a gain map's parameters
 _LOCATION = struct.Struct(">HHHII")  # as libavif writes one: item, 0, one extent, its offset and length
 
 
@@ -24,6 +26,11 @@ def properties(data: bytes) -> tuple[list[Box], list[Box]]:
         if item == primary:
             return [every[index - 1] for index in indices if index], every
     return every, every
+
+
+def check_media(data: bytes, exif: bytes, xmp: bytes) -> None:
+    """Refuse a file whose last image is missing. AV1 and HEVC never end in zeros, but other items may."""
+    check_filled(find(data, b"mdat"), len(exif) + len(xmp) + _SMALL_ITEMS)
 
 
 def with_metadata(data: bytes, icc: bytes, exif: bytes, xmp: bytes) -> bytes:

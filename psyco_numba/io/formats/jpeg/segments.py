@@ -17,6 +17,7 @@ JFIF, ICC, PHOTOSHOP, XMP = b"JFIF\0", b"ICC_PROFILE\0", b"Photoshop 3.0\0", b"h
 START, END = b"\xff\xd8", b"\xff\xd9"
 
 _FRAMES = frozenset(range(0xC0, 0xD0)) - {0xC4, 0xC8, 0xCC}
+_JPEG_LS = 0xF7
 _MARKER = re.compile(rb"\xff[\xc0-\xcf\xda-\xfe]")
 _ZIGZAG = sorted(range(64), key=lambda at: (at // 8 + at % 8, at if (at // 8 + at % 8) % 2 else -at))
 
@@ -47,6 +48,8 @@ def frame_of(segments: list[Segment]) -> Segment:
     for segment in segments:
         if segment[0] in _FRAMES:
             return segment
+    if bodies(segments, _JPEG_LS):
+        raise NotImplementedError("JPEG-LS: export it as TIFF or PNG")
     raise ValueError("it has no frame header")
 
 

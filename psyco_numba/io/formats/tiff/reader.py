@@ -111,6 +111,8 @@ def _unlisted_pages(first: TiffPage, page: Page) -> list[Page]:
 
 def _page(stored: TiffPage, max_pixels: int) -> Page:
     """The page with its values as they are stored."""
+    if not stored.tags:
+        raise EOFError
     colour, dtype, bits = _colour(stored), stored.dtype, stored.bitspersample
     if dtype is None or not isinstance(bits, int) or dtype.kind == "c" or (dtype.kind != "f" and bits > 32):
         kind = getattr(stored.sampleformat, "name", "unknown")
@@ -203,7 +205,7 @@ def _colour(stored: TiffPage) -> Colour:
 
 
 def _from_lab(stored: TiffPage, page: Page) -> Page:
-    if page.dtype.kind != "u" or page.bits not in (8, 16):
+    if page.dtype.kind != "f" and (page.dtype.kind != "u" or page.bits not in (8, 16)):
         raise NotImplementedError(f"Lab in {page.bits}-bit {page.dtype} samples")
     return page.mapped(flip_lab_signs) if stored.photometric == PHOTOMETRIC.CIELAB else page
 

@@ -34,8 +34,7 @@ def needs_matrix(page: TiffPage) -> bool:
     if stream[42:44] != b"\1\1" or b"colr\1\0\0\0\0\0\x12" in boxes:  # OpenJPEG's cues to convert it
         return False
     if page.compression == COMPRESSION.JPEG_2000_LOSSY and not boxes:
-        # libvips calls it RGB. Those who store RGB have the codec decorrelate it.
-        return declared or not stream[stream.index(b"\xff\x52", 44) + 8]
+        return declared or not page.software.startswith("tifffile")  # libvips stores YCbCr and calls it RGB
     return declared or page.compression == COMPRESSION.APERIO_JP2000_YCBC
 
 

@@ -8,6 +8,7 @@ from psyco_numba.errors import InputError
 from psyco_numba.io.video.reading.metering import EXPORT, DamageMeter
 
 _WITH_ALPHA = {"vp8": "libvpx", "vp9": "libvpx-vp9"}  # FFmpeg's own decoders pass over WebM's alpha
+_EXPORT_EARLY = ("h264", "mpeg4")  # with a thread for each frame, they copy quantisers that are not yet there
 
 
 class Decoder:
@@ -21,7 +22,8 @@ class Decoder:
                 )
             self._context = av.CodecContext.create(name, "r")  # type: ignore[assignment]
         self._context.options = {**self._context.options, **EXPORT}
-        self._context.thread_type, self._context.thread_count = "AUTO", threads
+        racing = self._context.codec.canonical_name in _EXPORT_EARLY
+        self._context.thread_type, self._context.thread_count = "SLICE" if racing else "AUTO", threads
         self.frames = self.patched = self.lost = 0
 
     def __call__(self, packet: av.Packet | None) -> Iterator[av.VideoFrame]:

@@ -14,7 +14,7 @@ from psyco_numba.io.video.containers import main_stream, open_container, rate_of
 from psyco_numba.io.video.reading.clock import Clock, has_free_clock, start_of
 
 _SEGMENT, _ASF_PROPERTIES = b"\x18\x53\x80\x67", bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
-_HEAD = 1 << 16
+_HEAD = 1 << 16  # bytes, which also hold the longest page of Ogg
 
 
 def check_length(file: BinaryIO, format: Format, max_pixels: int, excerpt: Excerpt) -> list[str]:
@@ -56,7 +56,16 @@ def _lacks_bytes(file: BinaryIO, format: str) -> bool:
     if format == "asf" and (at := head.find(_ASF_PROPERTIES)) >= 0:
         broadcast = int.from_bytes(head[at + 88 : at + 92], "little") & 1  # its sizes mean nothing
         return not broadcast and int.from_bytes(head[at + 40 : at + 48], "little") > size
+    if format == "ogg":
+        file.seek(max(size - _HEAD, 0))
+        return not _ends_ogg(file.read())
     return format in ("avi", "mp4", "mov") and _end_of_chunks(file, size, riff=format == "avi") > size
+
+
+def _ends_ogg(tail: bytes) -> bool:
+    """Whether the last page is all there. A recording of a stream may never mark one as its last."""
+    page = tail[max(tail.rfind(b"OggS\0"), 0) :]
+    return len(page) > 26 and 27 + page[26] + sum(page[27 : 27 + page[26]]) <= len(page)
 
 
 def _end_of_chunks(file: BinaryIO, size: int, riff: bool) -> int:
@@ -88,6 +97,6 @@ def _declared_end(container: InputContainer, video: av.VideoStream) -> float | N
 
 def _cut_short(container: InputContainer, end: float, declared: float | None) -> InputError:
     reached = max(end - start_of(container), 0)
-    whole = f" of {declared:.2f}" if declared else ""
+    whole = f" of {declared:.2f}" if declared and declared > reached + 0.01 else ""
     advice = f": to upscale what is there, pass --duration {int(reached * 100) / 100:g}" * (reached >= 0.01)
     return InputError(f"it is cut short or damaged, after {reached:.2f}{whole} seconds{advice}")

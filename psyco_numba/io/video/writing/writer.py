@@ -44,6 +44,8 @@ class Writer:
             self.notes += carrying.left_out(
                 origin, source.format, format, choice.encoder.codec, bool(source.display_matrix)
             )
+        if source.origin and source.lossless and "crf" in choice.options:
+            self.notes.append("it is lossless and the result is not: -f mkv alone would keep it so")
         if choice.raster.bits < source.raster.bits:
             self.notes.append(
                 f"{choice.encoder.codec} holds {choice.raster.bits} of its {source.raster.bits} bits"
