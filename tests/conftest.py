@@ -1,5 +1,6 @@
 """Fixtures for every test."""
 
+from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
 
@@ -8,6 +9,19 @@ import pytest
 from PIL import Image
 
 ROOT = Path(__file__).resolve().parents[1]
+TWINS = (
+    "align",
+    "apr/test_search",
+    "cascade",
+    "fold",
+    "imaging",
+    "jobs/video/test_kernels",
+    "merging/test_kernels",
+    "models/test_twins",
+    "pipeline/test_holes",
+    "references/test_kernels",
+)
+"""The start of the path of each test file that compares kernels with their plain twins."""
 
 
 class Run(NamedTuple):
@@ -29,6 +43,15 @@ def shared():
     if not (folder / "datasets").is_dir():
         pytest.skip("needs the data sets in ../shared")
     return folder
+
+
+@pytest.fixture(autouse=True)
+def _sentinels_for_twins(request):
+    from tests.sentinels import sentinels
+
+    twins = request.path.relative_to(ROOT / "tests").as_posix().startswith(TWINS)
+    with sentinels() if twins else nullcontext():
+        yield
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ from scipy.ndimage import gaussian_filter
 import psyco_numba as psyco
 from psyco_numba.anchored.trainer import ridge
 from psyco_numba.cascade.training import trainer
+from psyco_numba.imaging.resample import enlarge, reduce
 
 SMALL = {"recipe": "fast", "steps": 150, "batch": 2, "sizes": [1.0], "drawings": 0}
 
@@ -78,6 +79,46 @@ def test_fine_tuning_on_16_bit_scans_reports_its_gain(psyco_cli, tmp_path, rng):
     assert f"{gain:+.2f} dB over photo" in out
     assert "scans" not in json.dumps(dict(record))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["own.npz", "private scans"]
+
+
+TINY_PHOTO = {"widths": [12, 12], "coarse_ranks": [8], "fine_ranks": [4], "sizes": [1.0], "drawings": 0.4}
+TINY_PHOTO |= {
+    "steps": 100,
+    "batch": 2,
+    "chroma_steps": 100,
+    "chroma_batch": 1,
+    "textures": 1.7,
+    "rate": 0.01,
+}
+
+
+@pytest.mark.parametrize(("recipe", "scale"), [("photo", 1), ("photo-fast", 2)])
+def test_a_restoring_model_learns_luma_and_chroma(images, photo, recipe, scale):
+    always = {"noise_share": 1.0, "grey_share": 0.0, "untold_share": 0.0, "blur": 0.0}
+    model = psyco.train(images * 3, scale, recipe=recipe, **TINY_PHOTO, **always)
+    assert (model.restores, model.scale, model.recipe["steps_taken"]) == (True, scale, 100)
+    flat = np.rint(np.random.default_rng(1).normal(128, 10, (40, 40, 3))).astype(np.uint8)
+    told, plain = (psyco.upscale(flat, model=model, denoise=10), enlarge(flat, scale))
+    for mix in ([0.3, 0.6, 0.1], [1, -1, 0]):
+        assert (told @ mix).std() < 0.9 * (plain @ mix).std()
+
+
+def test_training_on_real_pairs_learns_their_damage_and_says_so(psyco_cli, tmp_path, images):
+    for index, image in enumerate(images):
+        soft = np.rint(reduce(gaussian_filter(image, (2, 2, 0)), 2)).clip(0, 255).astype(np.uint8)
+        for folder, pixels in (("sharp", image), ("small", soft)):
+            (tmp_path / folder).mkdir(exist_ok=True)
+            tifffile.imwrite(tmp_path / folder / f"{index}.tif", pixels)
+    arguments = "train", tmp_path / "sharp", "--pairs", tmp_path / "small", "-o", tmp_path / "own.npz"
+    status, out, _ = psyco_cli(*arguments, "--from", "fast", "--steps", 100)
+    assert (status, "on 1 held-out real pairs" in out) == (0, True)
+    scores = (
+        psyco.evaluate(tmp_path / "sharp", 2, pairs=tmp_path / "small", model=model).psnr
+        for model in (tmp_path / "own.npz", "fast")
+    )
+    assert next(scores) > next(scores) + 0.5
+    with pytest.raises(psyco.InputError, match="two pairs"):
+        psyco.train(images[0], 2, pairs=images[0][::2, ::2], start="fast")
 
 
 def test_fine_tuning_never_returns_a_worse_model(images):

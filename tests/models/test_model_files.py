@@ -11,8 +11,8 @@ from psyco_numba.models import catalogue
 
 TRAINED = [
     (name, scale)
-    for name in ("psyco-32", "psyco-1024", "fast", "balanced", "best", "photo")
-    for scale in (2, 3, 4)
+    for name in ("psyco-32", "psyco-1024", "fast", "balanced", "best", "photo", "photo-fast")
+    for scale in (1, 2, 3, 4)[not name.startswith("photo") :]
 ]
 
 
@@ -64,6 +64,11 @@ def test_a_model_is_immutable():
         ("fast", {"stage0_0": np.array([np.nan])}, "finite"),
         ("fast", {"stage0_0": np.array([{}])}, "damaged"),
         ("fast", {"widths": np.array([10**9, 4])}, "widths"),
+        ("fast", {"stage0_peaks": np.zeros((2, 20))}, "peak"),
+        ("fast", {"stage1_2_bytes": None}, "'stage1_2_bytes' is missing"),
+        ("fast", {"header": {"scale": 1}}, "only a cascade that restores"),
+        ("photo-fast", {"fine_side": np.array(40)}, "fine_side"),
+        ("photo-fast", {"coarse_ranks": np.array([6])}, "ranks"),
         ("psyco-32", {"regressors": np.zeros((31, 36, 20))}, "shape"),
         ("psyco-1024", {"shortlists": np.full((64, 96), 1024)}, "shortlists"),
     ],

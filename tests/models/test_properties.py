@@ -133,9 +133,9 @@ def test_twelve_bits_gain_as_much_as_eight(model, photo):
 def test_a_crop_with_its_halo_equals_the_whole(model, photo):
     image, halo, scale = photo[..., 1].astype("f"), model.halo, model.scale
     whole = psyco.upscale(image, model=model, threads=1)
-    part = psyco.upscale(image[50 - halo : 57 + halo, 99 - halo : 140 + halo], model=model)
+    part = psyco.upscale(image[50 - halo : 57 + halo, 98 - halo : 140 + halo], model=model)
     inner = np.s_[halo * scale : -halo * scale]
-    assert (part[inner, inner] == whole[50 * scale : 57 * scale, 99 * scale : 140 * scale]).all()
+    assert (part[inner, inner] == whole[50 * scale : 57 * scale, 98 * scale : 140 * scale]).all()
     assert (psyco.upscale(image, model=model, threads=2) == whole).all()
 
 
