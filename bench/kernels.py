@@ -55,7 +55,8 @@ def main() -> None:
     heading(
         "Kernels",
         f"Each kernel alone, on the detailed 960x540 RGB frame at x2 with {THREADS} threads. A stage's time "
-        "includes its fold, overlap-add and halo; its share of the int16 peak counts only its products, of which those in bytes can pass it.",
+        "includes its fold, overlap-add and halo; its share of the int16 peak counts only its products, "
+        "of which those in bytes can pass it.",
     )
     image, rate = frame(colour=True, detailed=True), peak(np.int32)
     header = ["Model", *dict.fromkeys(JOBS.values()), "Stages' share of peak"]

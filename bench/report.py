@@ -32,7 +32,7 @@ def _line(cells: Sequence[object]) -> str:
     return f"| {' | '.join(map(str, cells))} |"
 
 
-def save_figure(figure: "Figure", name: str) -> None:
+def save_figure(figure: Figure, name: str) -> None:
     """Write a plot into docs/images, and print the line that shows it on a page of docs/."""
     figure.savefig(PICTURES / name, dpi=110, metadata={"Software": None})
     print(f"![{name.partition('.')[0]}](images/{name})\n")

@@ -79,7 +79,8 @@ def main() -> None:
     heading(
         "Files",
         "RGB PSNR in dB over Pillow's Lanczos, mean / worst image, on Kodak and Set14. They are reduced by "
-        "Pillow's bicubic, Lanczos, box and bilinear in turn. No option is given. waifu2x is at its best level.",
+        "Pillow's bicubic, Lanczos, box and bilinear in turn. No option is given. "
+        "waifu2x is at its best level.",
     )
     rows = (row for scale in (2, 3, 4) for row in file_rows(images, scale))
     table(["Scale", "File", *names, "waifu2x", "Real-ESRGAN", "`photo` of 0.1"], rows)

@@ -29,7 +29,7 @@ class Case(NamedTuple):
     format: str = "PNG"
     quality: int = 0
     noise: float = 0
-    resaved: "Case | None" = None
+    resaved: Case | None = None
     grey: bool = False
 
 

@@ -8,9 +8,7 @@ import time
 import tracemalloc
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, TypeVar
-
-Key = TypeVar("Key")
+from typing import NamedTuple
 
 THREADS = 2
 PSYCO = (sys.executable, "-m", "psyco_numba")
@@ -32,7 +30,7 @@ class Usage(NamedTuple):
     stderr: str
 
 
-def turns(calls: Mapping[Key, Callable[[], object]], rounds: int, turn: float) -> dict[Key, list[float]]:
+def turns[Key](calls: Mapping[Key, Callable[[], object]], rounds: int, turn: float) -> dict[Key, list[float]]:
     """The least seconds of each call in each round. They take turns, so that other load hurts all alike.
 
     A turn repeats its call for `turn` seconds, which outlasts the spinning threads of the one before.
@@ -48,7 +46,7 @@ def turns(calls: Mapping[Key, Callable[[], object]], rounds: int, turn: float) -
     return times
 
 
-def interleaved(
+def interleaved[Key](
     calls: Mapping[Key, Callable[[], object]], rounds: int = 5, turn: float = 0.08
 ) -> dict[Key, float]:
     """The least seconds of each call over its `turns`."""

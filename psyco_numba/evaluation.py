@@ -150,7 +150,7 @@ def _measures(case: Pair, result: np.ndarray, threads: int | None) -> Iterable[f
     bands = zip(
         *(np.moveaxis(without_border(each, case.scale), 2, 0) for each in (truth, result)), strict=True
     )
-    by_band = [(psnr(*band, peak), ssim(*band, peak), ifc(*band, peak, threads)) for band in bands]
+    by_band = [(psnr(a, b, peak), ssim(a, b, peak), ifc(a, b, peak, threads)) for a, b in bands]
     return map(fmean, zip(*by_band, strict=True))
 
 

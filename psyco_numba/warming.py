@@ -94,7 +94,7 @@ def _sample_examples(dtype: type) -> Iterator[Example]:
 def _video_examples(dtype: type) -> Iterator[Example]:
     """The frames differ by noise, which steadying has kernels of its own to put back."""
     if layout := _Y4M_LAYOUTS.get(np.dtype(dtype).name):
-        frames = np.random.default_rng(0).integers(126, 130, (2, 32 * 32 * 3 // 2)).astype(dtype)
+        frames: np.ndarray = np.random.default_rng(0).integers(126, 130, (2, 32 * 32 * 3 // 2)).astype(dtype)
         header = f"YUV4MPEG2 W32 H32 F25:1 Ip C{layout}\n".encode()
         clip = b"FRAME\n".join([header, *(frame.tobytes() for frame in frames)])
         yield partial(upscale_file, clip, scale=1, sharpen=1)
@@ -103,7 +103,9 @@ def _video_examples(dtype: type) -> Iterator[Example]:
 
 def _aligning(dtype: type, threads: int | None) -> None:
     sharp = _picture(3, dtype, 192)
-    frames = [reduce(sharp[shift:, shift:][:176, :176], 2, threads=1).astype(dtype) for shift in (0, 1)]
+    frames: list[np.ndarray] = [
+        reduce(sharp[shift:, shift:][:176, :176], 2, threads=1).astype(dtype) for shift in (0, 1)
+    ]
     transfer(frames[0], [sharp], model="bicubic", threads=threads)
     merge(frames, model="bicubic", threads=threads)
 

@@ -17,7 +17,7 @@ class Features(NamedTuple):
     angles: np.ndarray
     descriptors: np.ndarray
 
-    def take(self, which: np.ndarray) -> "Features":
+    def take(self, which: np.ndarray) -> Features:
         """The features picked by a mask or by indices."""
         return Features(*(field[which] for field in self))
 

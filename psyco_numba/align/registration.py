@@ -92,7 +92,7 @@ class Pairs:
     theirs: Features
     precisions: tuple[float, float]
 
-    def take(self, which: np.ndarray) -> "Pairs":
+    def take(self, which: np.ndarray) -> Pairs:
         """The pairs picked by a mask or by indices."""
         return Pairs(self.ours.take(which), self.theirs.take(which), self.precisions)
 

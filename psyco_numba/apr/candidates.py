@@ -25,7 +25,7 @@ class Candidates(NamedTuple):
     details: np.ndarray
 
     @classmethod
-    def empty(cls, shape: tuple[int, ...], scale: int) -> "Candidates":
+    def empty(cls, shape: tuple[int, ...], scale: int) -> Candidates:
         """Candidates that add nothing, and that any example with a likeness at all replaces."""
         shape = *shape[:2], COUNT
         return cls(

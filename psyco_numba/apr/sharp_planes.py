@@ -40,7 +40,7 @@ class Matches(NamedTuple):
     entries: np.ndarray
     maps: np.ndarray
 
-    def take(self, which: np.ndarray) -> "Matches":
+    def take(self, which: np.ndarray) -> Matches:
         """The matches picked by a mask or by indices."""
         return Matches(*(field[which] for field in self))
 

@@ -116,7 +116,7 @@ class Design:
             raise InputError(f"fine_side is one of {outputs[1:]}, not {self.fine_side}")
 
     @classmethod
-    def of(cls, source: Mapping[str, Any], scale: int) -> "Design":
+    def of(cls, source: Mapping[str, Any], scale: int) -> Design:
         """The design that a model's arrays, or a recipe, describe."""
         coarse, fine = (tuple(map(int, source.get(key, ()))) for key in ("coarse_ranks", "fine_ranks"))
         widths, sides = (tuple(map(int, source[key])) for key in ("widths", "sides"))

@@ -44,7 +44,7 @@ class Matrices(NamedTuple):
     restore: np.ndarray
 
     @classmethod
-    def of(cls, stage: Filter, arrays: Mapping[str, np.ndarray]) -> "Matrices":
+    def of(cls, stage: Filter, arrays: Mapping[str, np.ndarray]) -> Matrices:
         return cls(*(np.require(arrays[name], np.float32, ["C", "W"]) for name, _ in stage.matrices()))
 
 
@@ -70,7 +70,7 @@ class Rows(NamedTuple):
     end: int
 
     @classmethod
-    def of(cls, stage: Filter) -> "Rows":
+    def of(cls, stage: Filter) -> Rows:
         size, rank = round_up(stage.window.size), stage.rank
         counts = (
             3 * size,

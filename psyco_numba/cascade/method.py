@@ -69,7 +69,7 @@ class Cascade(LocalMethod):
         else:
             self.planes, self.coarser, self.period = 1, (self._phases + 5 * PHASES, *coarser), _JPEG_BLOCK
 
-    def suited_to(self, damage: Damage | None, eight_bit: bool) -> "Cascade":
+    def suited_to(self, damage: Damage | None, eight_bit: bool) -> Cascade:
         bounded = self._variant.bounded and not (damage and damage.lossy)
         in_bytes = eight_bit and self._calibrated and BYTE_PRODUCTS
         variant = _Variant(bounded, eight_bit and self._design.quiet > 0, in_bytes)

@@ -48,7 +48,7 @@ class Layers(NamedTuple):
     unit: float = 0.0
 
     @classmethod
-    def in_pairs(cls, matrices: Sequence[np.ndarray]) -> "Layers":
+    def in_pairs(cls, matrices: Sequence[np.ndarray]) -> Layers:
         """No input can overflow a sum. Rectifiers commute with positive scales, so each unit has its own."""
         parts, units = [], np.ones(matrices[0].shape[1])
         for layer, matrix in enumerate(matrices):
@@ -72,7 +72,7 @@ class ByteLayers(NamedTuple):
     @classmethod
     def of(
         cls, matrices: Sequence[np.ndarray], peaks: np.ndarray, rounded: Sequence[np.ndarray]
-    ) -> "ByteLayers":
+    ) -> ByteLayers:
         """`peaks` has a row for each hidden layer, and `rounded` the int8 weights of the layer after each."""
         pairs, steps = quantise(matrices[0])
         gains = [

@@ -36,7 +36,7 @@ class Layout(NamedTuple):
     end: int
 
     @classmethod
-    def of(cls, design: Design) -> "Layout":
+    def of(cls, design: Design) -> Layout:
         conditions = FOLDS + 1 + PHASES * (design.cell > 1)
         states = conditions + (FEATURES + design.conditions if design.restores else 2 * bool(design.quiet))
         end = states + state_planes(design) * min(len(design.widths) - 1, 2)

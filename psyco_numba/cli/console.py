@@ -59,7 +59,7 @@ def print_table(
         print("  ".join(cells).rstrip())
 
 
-def progress() -> "Progress":
+def progress() -> Progress:
     """Return a Rich progress bar with time left, drawn on stderr only if that is a terminal.
 
     Descriptions are shown without markup; pass users' text through `plain`.

@@ -83,13 +83,13 @@ def evaluate(
     print_table(("Model", "Image", "PSNR", "SSIM", "IFC", "Time (ms)"), rows, numbers=range(2, 6))
 
 
-def _numbers(score: "Score | Scores") -> dict[str, float | None]:
+def _numbers(score: Score | Scores) -> dict[str, float | None]:
     """JSON has no infinity, which is the PSNR of a perfect result."""
     values = {measure: getattr(score, measure) for measure in _MEASURES}
     return {measure: value if math.isfinite(value) else None for measure, value in values.items()}
 
 
-def _row(model: str, image: str, score: "Score | Scores") -> tuple[str, ...]:
+def _row(model: str, image: str, score: Score | Scores) -> tuple[str, ...]:
     return (
         model,
         image,

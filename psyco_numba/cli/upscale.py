@@ -165,12 +165,12 @@ def library_settings(context: typer.Context) -> dict[str, Any]:
     return settings | {"size": None if sides == (None, None) else sides}
 
 
-def json_record(report: "Report") -> dict[str, object]:
+def json_record(report: Report) -> dict[str, object]:
     coverage = [dict(zip(("name", "share", "reason"), each, strict=True)) for each in report.coverage]
     return {key: value for key, value in asdict(report).items() if key != "data"} | {"coverage": coverage}
 
 
-def print_report(report: "Report", *, named: bool = True) -> None:
+def print_report(report: Report, *, named: bool = True) -> None:
     """Say what became of an input. If it is `named`, the name of its output goes to standard output."""
     source = report.source or "standard input"
     for text in (*(f"found {each}" for each in report.findings), *report.notes):
@@ -188,7 +188,7 @@ def print_report(report: "Report", *, named: bool = True) -> None:
         print(plain(report.destination), flush=True)
 
 
-def _print_summary(reports: list["Report"]) -> None:
+def _print_summary(reports: list[Report]) -> None:
     ignored: dict[str, list[Report]] = {}
     for report in reports:
         if report.status == "ignored":

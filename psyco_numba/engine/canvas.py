@@ -35,7 +35,7 @@ class Canvas:
     All of them share one scratch.
     """
 
-    half: "Canvas"
+    half: Canvas
 
     def __init__(
         self,

@@ -63,7 +63,7 @@ class LocalMethod:
     restores: bool = False
     """Whether it reads the numbers that describe the damage."""
 
-    def suited_to(self, damage: Damage | None, eight_bit: bool) -> "LocalMethod":
+    def suited_to(self, damage: Damage | None, eight_bit: bool) -> LocalMethod:
         """This method, or a quicker one that serves such an image as well."""
         return self
 

@@ -34,7 +34,7 @@ class _Grid(NamedTuple):
     halo: int
 
     @classmethod
-    def of(cls, canvas: Canvas, image_width: int) -> "_Grid":
+    def of(cls, canvas: Canvas, image_width: int) -> _Grid:
         return cls(ceil_div(image_width, canvas.width), canvas.height, canvas.width, canvas.halo)
 
 

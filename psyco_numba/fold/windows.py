@@ -63,7 +63,7 @@ class Window:
         members[line, 1 + dx.clip(-1, 1)] = np.arange(self.size) * BLOCK  # a wider window is only read
         return np.stack([planes, dy, dx], axis=1), np.stack([planes, dy, 0 * dx], axis=1)[first], members
 
-    def taps(self, canvas: Canvas, plane: int) -> "Taps":
+    def taps(self, canvas: Canvas, plane: int) -> Taps:
         """Where it lies in a canvas whose phase planes, image after image, start at `plane`."""
         features, middles, members = self._layout
         start, steps = canvas.at(plane), np.array([canvas.plane_size, canvas.stride, 1])

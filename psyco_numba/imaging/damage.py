@@ -42,7 +42,7 @@ class Damage(NamedTuple):
         """Whether there is anything to undo."""
         return self.lossy or bool(self.subsampled or self.noise or self.chroma_noise or self.blur)
 
-    def scaled(self, gain: float) -> "Damage":
+    def scaled(self, gain: float) -> Damage:
         """The damage of the image times `gain`."""
         sized = ("step", "chroma_step", "deblocked_step", "noise", "chroma_noise")
         changes = {name: getattr(self, name) * gain for name in sized}

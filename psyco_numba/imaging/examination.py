@@ -74,7 +74,7 @@ class _Planes(NamedTuple):
     eight_bit: bool
 
     @classmethod
-    def of(cls, channels: np.ndarray, visible: np.ndarray | np.bool_, nodata: float | None) -> "_Planes":
+    def of(cls, channels: np.ndarray, visible: np.ndarray | np.bool_, nodata: float | None) -> _Planes:
         present = visible & np.isfinite(channels).all(axis=0)
         if nodata is not None:
             present &= (channels != nodata).all(axis=0)

@@ -104,7 +104,7 @@ def as_srgb(page: Page, profile: bytes = b"") -> Page:
     probe = np.random.default_rng(0).integers(0, 256, (16, 16, count), np.uint8)
     try:
         converted = convert(probe)
-    except (imagecodecs.CmsError, ValueError):
+    except imagecodecs.CmsError, ValueError:
         return page
     if count < 4 and np.abs(converted.astype(int) - probe).max() <= 1:
         return page

@@ -67,7 +67,7 @@ class Page:
     @classmethod
     def plain(
         cls, shape: tuple[int, int, int], dtype: type | np.dtype, decode: Callable[[], np.ndarray]
-    ) -> "Page":
+    ) -> Page:
         """A page of grey or RGB, with or without alpha, that `decode` gives in one piece."""
         samples = shape[2]
         return cls(
@@ -101,11 +101,11 @@ class Page:
         check_memory(self.nbytes, "holding it")
         return Rows(self).take(0, self.shape[0])
 
-    def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> "Page":
+    def mapped(self, function: Callable[[np.ndarray], np.ndarray]) -> Page:
         """The page with `function` applied to each strip."""
         return replace(self, strips=lambda: map(function, self.strips()))
 
-    def through_palette(self) -> "Page":
+    def through_palette(self) -> Page:
         """The page with colours in place of a palette's numbers, and clear where it had no data."""
         table = self.palette
         if table is None:
@@ -125,7 +125,7 @@ class Page:
             memory=self.memory * (8 + table[0].nbytes),  # `take` widens the numbers to 8 bytes
         )
 
-    def upright(self) -> "Page":
+    def upright(self) -> Page:
         """The page turned as its orientation asks."""
         orientation = self.metadata.orientation
         if orientation == 1:
@@ -236,7 +236,7 @@ def decoding(what: str) -> Iterator[None]:
     """Turn whatever a codec raises on damaged data into an `InputError`."""
     try:
         yield
-    except (PsycoError, MemoryError):
+    except PsycoError, MemoryError:
         raise
     except Exception as error:  # each library has its own ways to say this, down to IndexError
         cause = " ".join(str(getattr(error, "strerror", None) or error).split()) or "it ends early"

@@ -44,7 +44,7 @@ def jpeg_damage(
     return Damage(step=step, chroma_step=chroma_step, subsampled=subsampled, table=first)
 
 
-def pillow_damage(image: "Image.Image") -> Damage | None:
+def pillow_damage(image: Image.Image) -> Damage | None:
     """The damage of a JPEG that Pillow has opened, for its pixels as stored. None for any other image."""
     reduced = getattr(image, "decoderconfig", ())[:1] not in ((), (1,))  # by `draft` or `thumbnail`
     if image.format not in ("JPEG", "MPO") or reduced:

@@ -84,7 +84,7 @@ class FileOptions(Options):
             check_written(formats.by_name(self.format))
         check_model(self)
 
-    def for_video(self) -> "FileOptions":
+    def for_video(self) -> FileOptions:
         """The options with video's own default model."""
         return self if self.model else replace(self, model=catalogue.VIDEO_DEFAULT)
 

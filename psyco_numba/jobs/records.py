@@ -71,9 +71,9 @@ class Work:
     """All that decides its pixels, beyond the source and the options. Its `repr` goes into the stamp."""
     memory: float
     """About how many bytes it takes; infinite for work that should have the machine to itself."""
-    enlarge: Callable[[int, Progress | None], Generator[Any, None, None]]
+    enlarge: Callable[[int, Progress | None], Generator[Any]]
     """Computes it on so many threads, a piece at a time: strips of pages, or frames and packets."""
-    encode: Callable[[Iterator[Any], BinaryIO, "Encoding"], None]
+    encode: Callable[[Iterator[Any], BinaryIO, Encoding], None]
     """Writes those pieces to a file."""
     notes: list[str] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)

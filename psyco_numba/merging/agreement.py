@@ -33,7 +33,7 @@ class Misfit(NamedTuple):
     """1 where the frame has a sample that can be predicted, else 0."""
 
     @classmethod
-    def of(cls, residual: np.ndarray, present: np.ndarray, usual: np.ndarray) -> "Misfit":
+    def of(cls, residual: np.ndarray, present: np.ndarray, usual: np.ndarray) -> Misfit:
         """From a raw `residual`, which is overwritten. Energy far over `usual` is no guide to lighting."""
         residual *= present
         calm = present * usual / (usual + 0.25 * residual * residual)

@@ -24,7 +24,6 @@ from psyco_numba.runtime.vectors import (
     total_of,
 )
 
-
 GROUP = 4
 """Frames whose shares are summed in registers before they are added to memory."""
 

@@ -24,7 +24,7 @@ class Placement(NamedTuple):
     between: np.ndarray
 
     @classmethod
-    def of(cls, axis: Axis, tile: range, upscaled_start: int, source_start: int, corner: int) -> "Placement":
+    def of(cls, axis: Axis, tile: range, upscaled_start: int, source_start: int, corner: int) -> Placement:
         outputs = np.arange(tile.start, tile.stop)
         own, between = axis.own(outputs) - source_start, axis.between(outputs) - source_start
         return cls(corner, tile.start - upscaled_start, own, between)

@@ -84,7 +84,7 @@ class Options:
         return {"denoise": denoise, "sharpen": _number("sharpen", self.sharpen, 0, MAX_SHARPEN, "a sigma")}
 
     @property
-    def chosen_model(self) -> "str | Model":
+    def chosen_model(self) -> str | Model:
         """The name of a shipped model, or a `Model`."""
         return self.model or catalogue.DEFAULT  # type: ignore[return-value]  # a path has been read
 

@@ -32,7 +32,7 @@ class PrintSize(NamedTuple):
     unit: str
 
     @classmethod
-    def parse(cls, text: object) -> "PrintSize":
+    def parse(cls, text: object) -> PrintSize:
         """Read a form such as `8x10in`, `10.5x15cm` or `210x297mm`."""
         if isinstance(text, PrintSize):
             return text

@@ -19,7 +19,7 @@ from llvmlite import binding
 from numba import config
 from numba.core import caching, serialize
 from numba.core.compiler import CompileResult
-from numba.core.runtime import _nrt_python
+from numba.core.runtime import _nrt_python  # type: ignore[attr-defined]
 
 from psyco_numba.runtime.fingerprint import fingerprint
 
@@ -35,7 +35,7 @@ def cache_folder() -> Path | None:
             return None  # no home: "~" was left as it is
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         status = folder.stat()
-    except (OSError, RuntimeError):
+    except OSError, RuntimeError:
         return None
     shared = os.name == "posix" and (status.st_uid != os.geteuid() or status.st_mode & 0o022)
     return None if shared else folder.resolve()

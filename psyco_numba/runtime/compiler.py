@@ -5,7 +5,7 @@ from types import FunctionType
 from typing import Any
 
 from llvmlite import ir
-from numba import _dynfunc, types
+from numba import _dynfunc, types  # type: ignore[attr-defined]
 from numba.core import cgutils
 from numba.core.codegen import JITCodeLibrary
 from numba.core.compiler import Compiler

@@ -66,7 +66,7 @@ class _Walk:
         if isinstance(value, Dispatcher):
             return [sorted(value.targetoptions.items()), self._function(value.py_func)]
         if isinstance(value, types.BaseTuple):  # the name of a named tuple's type leaves out its fields
-            return [self.describe(getattr(value, "instance_class", tuple)), *map(self.describe, value)]
+            return [self.describe(getattr(value, "instance_class", tuple)), *map(self.describe, value)]  # type: ignore[call-overload]
         if value is None or isinstance(value, _CONSTANTS):
             return repr(value)
         if isinstance(value, tuple | list):

@@ -12,7 +12,6 @@ import sys
 import threading
 import time
 from contextlib import ExitStack
-from functools import cached_property
 from traceback import walk_stack
 from types import FrameType
 
@@ -68,17 +67,7 @@ def _release() -> None:
     vars(_forking).pop("held", ExitStack()).close()
 
 
-def _in_child() -> None:
-    _release()
-    if sys.version_info < (3, 12):  # until then, all instances shared one lock for each cached property
-        modules = [module for name, module in list(sys.modules.items()) if _is_ours(name)]
-        classes = {value for module in modules for value in vars(module).values() if isinstance(value, type)}
-        for member in (member for kind in classes for member in vars(kind).values()):
-            if isinstance(member, cached_property):
-                member.lock = threading.RLock()  # type: ignore[attr-defined]
-
-
 def guard_forks() -> None:
     """Install the handlers, where there is a fork."""
     if hasattr(os, "register_at_fork"):
-        os.register_at_fork(before=_before, after_in_parent=_release, after_in_child=_in_child)
+        os.register_at_fork(before=_before, after_in_parent=_release, after_in_child=_release)

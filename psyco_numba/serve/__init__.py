@@ -20,11 +20,11 @@ TOKEN_VARIABLE = "PSYCO_TOKEN"
 def create_app(
     *,
     token: str | None = None,
-    models: Iterable["str | os.PathLike[str] | Model"] = (),
+    models: Iterable[str | os.PathLike[str] | Model] = (),
     limits: Limits | None = None,
     threads: int | None = None,
     warm: bool = True,
-) -> "FastAPI":
+) -> FastAPI:
     """Return the ASGI application. Run it in one process, which uses every core and holds the page's files.
 
     Parameters

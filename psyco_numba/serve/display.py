@@ -23,7 +23,7 @@ class Levels(NamedTuple):
     high: float = 1
 
     @classmethod
-    def of(cls, page: Page) -> "Levels":
+    def of(cls, page: Page) -> Levels:
         """The whole range for a picture. Measurements that use little of it, or exceed it, are stretched."""
         coloured = page.palette is not None or page.light or page.colour in (Colour.LAB, Colour.CMYK)
         if coloured or (page.bits <= 8 and not page.labels):

@@ -18,7 +18,6 @@ from psyco_numba.serve.query import MergeJob, PreviewQuery, Region, Settings, Up
 from psyco_numba.serve.routes import WHOLE_FILE, Files, Shared, body
 from psyco_numba.serve.service import Job, Service, refusing
 from psyco_numba.serve.store import Stored
-from psyco_numba.serve.workers import Result
 
 router = APIRouter(tags=["page"], generate_unique_id_function=lambda route: route.name)
 
@@ -54,7 +53,9 @@ def _models(service: Service) -> list[dict[str, Any]]:
     ]
 
 
-async def _look(request: Request, service: Service, file: Stored, look: Callable[[], Result]) -> Result:
+async def _look[Result](
+    request: Request, service: Service, file: Stored, look: Callable[[], Result]
+) -> Result:
     with service.views.place(), refusing([file]):
         return await service.views.run(request, lambda _: look())
 

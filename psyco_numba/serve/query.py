@@ -86,15 +86,15 @@ class Region(_Strict):
     shrink: int = Field(1, ge=1, le=4096)
 
 
-class MergeQuery(_MergeSettings, Frames):
+class MergeQuery(_MergeSettings, Frames):  # type: ignore[valid-type, misc]
     pass
 
 
-class PreviewQuery(Settings, Region):
+class PreviewQuery(Settings, Region):  # type: ignore[valid-type, misc]
     pass
 
 
-class UpscaleJob(Settings):
+class UpscaleJob(Settings):  # type: ignore[valid-type, misc]
     file: str
     reference: list[str] = Field([])
 

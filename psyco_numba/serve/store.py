@@ -47,7 +47,7 @@ class Store:
         self._limits, self._files, self.total = limits, dict[str, Stored](), 0
         self._folder: Path | None = None
 
-    def __contains__(self, id: str) -> bool:
+    def __contains__(self, id: object) -> bool:
         return id in self._files
 
     @contextmanager

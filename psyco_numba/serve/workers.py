@@ -4,14 +4,13 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any
 
 from starlette.requests import ClientDisconnect, Request
 
 from psyco_numba.jobs.records import Progress
 from psyco_numba.serve.limits import Refusal
 
-Result = TypeVar("Result")
 Tick = Callable[[float | None], Awaitable[None]]
 
 _TICK = 0.25  # seconds
@@ -39,7 +38,7 @@ class Workers:
         finally:
             self.admitted -= 1
 
-    async def run(
+    async def run[Result](
         self,
         request: Request,
         work: Callable[[Progress], Result],
@@ -64,7 +63,8 @@ class Workers:
             return work(progress)
 
         submitted = self._pool.submit(start)
-        finished, left = asyncio.wrap_future(submitted), asyncio.ensure_future(_departure(request))
+        finished: asyncio.Future[Any] = asyncio.wrap_future(submitted)
+        left = asyncio.ensure_future(_departure(request))
         self.pending += 1
         try:
             while True:

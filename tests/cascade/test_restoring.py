@@ -139,9 +139,7 @@ def test_damage_is_in_the_images_own_units(model, photo):
 
 
 @pytest.mark.parametrize("model", MODELS[:3], indirect=True, ids=str)
-@pytest.mark.parametrize(
-    "damage", [None, EVERYTHING, Damage(noise=2.0), Damage(30, grid=(5, 2))]
-)
+@pytest.mark.parametrize("damage", [None, EVERYTHING, Damage(noise=2.0), Damage(30, grid=(5, 2))])
 def test_the_result_does_not_depend_on_tiles(model, photo, monkeypatch, damage):
     image = photo[60:123, 90:167]
     whole = psyco.upscale(image, model=model, damage=damage, threads=1)

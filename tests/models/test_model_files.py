@@ -28,8 +28,9 @@ def rewritten(path, name, header=(), **changes):
 def test_each_shipped_model_came_from_its_committed_recipe(name, scale):
     model, recipe = psyco.load_model(name, scale), catalogue.read_recipe(name, scale)
     assert (model.family, model.scale) == (recipe.pop("family"), scale)
-    start = recipe.pop("start", None)
-    assert model.recipe.get("start") == (start and psyco.load_model(start["model"], start["scale"]).digest)
+    start, released = recipe.pop("start", None), recipe.pop("continues", None)
+    origin = psyco.load_model(start["model"], start["scale"]).digest if start else released
+    assert model.recipe.get("start") == origin
     assert model.recipe["settings"] == recipe
     assert model.recipe.get("steps_taken") == recipe.get("steps")
 

@@ -44,7 +44,7 @@ def calibrate(
         passes(pool.draw(1, rng))
         for index, patches in enumerate(seen):
             patches.append(passes.patches(index))
-    found = {}
+    found: dict[str, np.ndarray] = {}
     for stage, patches in zip(design.stages, seen, strict=True):
         first, *later = (arrays[name] for name, _ in stage.matrices())
         values = np.hstack(patches)

@@ -1,7 +1,6 @@
 """Training examples: pieces of the images at several sizes, each reduced and degraded in its own way."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -11,13 +10,11 @@ from psyco_numba.engine.learning import Example, Run, pieces
 from psyco_numba.imaging.colour import luma
 from psyco_numba.imaging.resample import crop_to_multiple, resize
 
-Item = TypeVar("Item")
-
 _PIECE = 128  # cells along a side, about
 _HELD_OUT, _HELD_OUT_SIDE = 32, 512
 
 
-def hold_out(images: Sequence[Item]) -> tuple[list[Item], list[Item]]:
+def hold_out[Item](images: Sequence[Item]) -> tuple[list[Item], list[Item]]:
     """Training and validation images, of two or more. With no seed, a model and its fine-tunings share it."""
     every = max(min(len(images), 8), len(images) // _HELD_OUT)
     return [image for index, image in enumerate(images) if index % every != every // 2], list(

@@ -145,7 +145,7 @@ def _score(
                 error, other = line[output + x] - line[truth + x], line[baseline + x] - line[truth + x]
                 line[gradient + x] = error
                 ours, theirs = ours + error * error, theirs + other * other
-            total, rival = total + ours, rival + theirs
+            total, rival = total + ours, rival + theirs  # type: ignore[assignment]
     pixels = (TILE - 2 * MARGIN) ** 2 * phases
     errors[tile] = total / pixels
     gain = np.float32(2 * loss_gradient(loss, errors[tile]) * (1 + loss.caution * (total > rival)) / pixels)

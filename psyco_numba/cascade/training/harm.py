@@ -46,8 +46,8 @@ def _jpeg(
     subsampling = int(rng.choice([0, 1, 2], p=[0.2, 0.08, 0.72]))
     quality = int(rng.integers(lowest, max(lowest, highest) + 1))
     coded = _coded(pixels, "JPEG", quality=quality, subsampling=subsampling)
-    steps = [mean_step(table) for table in coded.quantization.values()] + [0.0]
-    return np.asarray(coded, np.float32), Damage(*steps[:2], subsampled=pixels.ndim == 3 and subsampling > 0)  # type: ignore[misc]
+    luma, chroma, *_ = [mean_step(table) for table in coded.quantization.values()] + [0.0]
+    return np.asarray(coded, np.float32), Damage(luma, chroma, pixels.ndim == 3 and subsampling > 0)
 
 
 def _webp(pixels: np.ndarray, lowest: int, rng: np.random.Generator) -> tuple[np.ndarray, Damage]:

@@ -35,11 +35,12 @@ class Material:
         run: Run,
     ) -> None:
         self._design, self._settings, self._run = design, settings, run
+        self._images: list[np.ndarray] = []
         if run.pairs:
             if len(run.pairs) < 2:
                 raise InputError("training needs at least two pairs: one is held out")
             self._pairs, self.checks = hold_out(run.pairs)
-            self._images, run.findings["held_out"] = [], len(self.checks)
+            run.findings["held_out"] = len(self.checks)
             return
         self._pairs, (self._images, held) = [], hold_out_images(images)
         drawings = render_drawings(round(settings["drawings"] * len(self._images)), rng, run.threads)

@@ -82,7 +82,9 @@ def _by_pillow(file: BinaryIO, max_pixels: int) -> Page:
     step = len(image.palette.rawmode or "RGB") if image.palette else 1
     mode = "L" if image.mode != "RGB" and colours[::step] == colours[1::step] == colours[2::step] else "RGB"
     if (image.mode, mode) == ("P", "RGB"):
-        entries = np.frombuffer(colours.ljust(256 * step, b"\0"), np.uint8, 256 * step).reshape(256, step)
+        entries = np.frombuffer(bytes(colours).ljust(256 * step, b"\0"), np.uint8, 256 * step).reshape(
+            256, step
+        )
         page = Page.plain((image.height, image.width, 1), np.uint8, lambda: np.asarray(image))
         return replace(page, palette=entries[:, 2::-1])
     shape = image.height, image.width, len(mode)

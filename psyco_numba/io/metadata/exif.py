@@ -35,7 +35,7 @@ class Exif:
     """Names for what the record held besides."""
 
     @classmethod
-    def parse(cls, record: bytes) -> "Exif":
+    def parse(cls, record: bytes) -> Exif:
         record = bytes(record).removeprefix(PREFIX)
         if record[:2] not in (b"II", b"MM") or len(record) < 8:
             return cls(left_out=("unreadable EXIF",) if record else ())
@@ -56,7 +56,7 @@ class Exif:
         note = self.directories.get(EXIF, {}).get(MAKER_NOTE)
         return note.data if note else b""
 
-    def without_maker_note(self) -> "Exif":
+    def without_maker_note(self) -> Exif:
         if not self.maker_note:
             return self
         return replace(self.without(MAKER_NOTE), left_out=(*self.left_out, "maker note"))
@@ -75,25 +75,25 @@ class Exif:
         index = self.directories.get(tags.INTEROPERABILITY, {}).get(1)
         return index is not None and index.text == b"R03"
 
-    def colour_only(self) -> "Exif":
+    def colour_only(self) -> Exif:
         """No more than it takes to declare the colour space."""
         if not self.adobe_rgb:
             return Exif()
         uncalibrated = {_COLOUR_SPACE: Tag.of(SHORT, 0xFFFF)}
         return Exif({EXIF: uncalibrated, tags.INTEROPERABILITY: {1: Tag.of(tags.ASCII, b"R03")}})
 
-    def without(self, *codes: int) -> "Exif":
+    def without(self, *codes: int) -> Exif:
         kept = {
             name: {code: tag for code, tag in directory.items() if code not in codes}
             for name, directory in self.directories.items()
         }
         return replace(self, directories=kept)
 
-    def updated(self, name: int | None, changes: tags.Directory) -> "Exif":
+    def updated(self, name: int | None, changes: tags.Directory) -> Exif:
         directory = self.directories.get(name, {}) | changes
         return replace(self, directories=self.directories | {name: directory})
 
-    def upright(self, *, transposed: bool) -> "Exif":
+    def upright(self, *, transposed: bool) -> Exif:
         """The record once the pixels have been turned."""
         exif = self.without(_SUBJECT_AREA, _SUBJECT_LOCATION, ORIENTATION)
         if exif:
@@ -105,7 +105,7 @@ class Exif:
             )
         return exif
 
-    def resized(self, size: tuple[int, int], down: float, across: float) -> "Exif":
+    def resized(self, size: tuple[int, int], down: float, across: float) -> Exif:
         """The record once the pixels have grown by these factors to `size`."""
         old = self.directories.get(EXIF)
         if not old:

@@ -72,7 +72,7 @@ def is_sound(tags: Directory) -> bool:
     """Whether the numbers in the description can be read."""
     try:
         resized(tags, (1, 1, 1), (1, 1))
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
         return False
     return True
 
@@ -125,7 +125,7 @@ def _stripped_ome(text: bytes) -> bytes:
     try:
         old = ElementTree.fromstring(text)
         root = copy(old)
-    except (ElementTree.ParseError, LookupError, ValueError, RecursionError):  # no program can read it
+    except ElementTree.ParseError, LookupError, ValueError, RecursionError:  # no program can read it
         return b""
     root.set("xmlns", old.tag.rpartition("}")[0].removeprefix("{"))
     return ElementTree.tostring(root, "UTF-8", xml_declaration=True)

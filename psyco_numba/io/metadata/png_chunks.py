@@ -38,7 +38,7 @@ def read_metadata(chunks: list[Chunk]) -> tuple[Metadata, list[str]]:
     def attempt(what: str, read: Callable[[], bytes]) -> bytes:
         try:
             return read()
-        except (zlib.error, ValueError, IndexError):
+        except zlib.error, ValueError, IndexError:
             left_out.append(f"unreadable {what}")
             return b""
 

@@ -23,13 +23,13 @@ class Resolution(NamedTuple):
     unit: int
 
     @classmethod
-    def of(cls, across: float, down: float, unit: float) -> "Resolution | None":
+    def of(cls, across: float, down: float, unit: float) -> Resolution | None:
         """None for the zeros and nonsense that writers leave when they do not know."""
         known = across > 0 and down > 0 and unit in (NO_UNIT, INCH, CENTIMETRE)
         return cls(across, down, int(unit)) if known else None
 
     @classmethod
-    def in_exif(cls, record: Exif) -> "Resolution | None":
+    def in_exif(cls, record: Exif) -> Resolution | None:
         across, down = record.number(exif.X_RESOLUTION), record.number(exif.Y_RESOLUTION)
         return cls.of(across, down, record.number(exif.RESOLUTION_UNIT) or INCH)
 
@@ -88,7 +88,7 @@ class Metadata:
     radiance_header: tuple[bytes, ...] = ()
 
     @classmethod
-    def of_records(cls, icc: bytes, exif_record: bytes, xmp: bytes) -> "Metadata":
+    def of_records(cls, icc: bytes, exif_record: bytes, xmp: bytes) -> Metadata:
         """The metadata of a format that keeps its resolution in EXIF."""
         record = Exif.parse(exif_record)
         return cls(icc=icc, resolution=Resolution.in_exif(record), exif=record, xmp=xmp)
@@ -106,7 +106,7 @@ class Metadata:
         value = self.exif.number(exif.ORIENTATION) or xmp.orientation(self.xmp)
         return int(value) if value in range(1, 9) else 1
 
-    def oriented(self, orientation: int) -> "Metadata":
+    def oriented(self, orientation: int) -> Metadata:
         """With the orientation of a format that has its own, which overrules EXIF's and XMP's."""
         if orientation == self.orientation:
             return self
@@ -119,7 +119,7 @@ class Metadata:
         """Names for what the records held and a result will not."""
         return [*self.exif.left_out, *xmp.left_out(self.xmp, turned=self.orientation != 1)]
 
-    def upright(self) -> "Metadata":
+    def upright(self) -> Metadata:
         """The metadata once the pixels have been turned as `orientation` asks."""
         transposed, resolution = self.orientation > 4, self.resolution
         if resolution and transposed:
@@ -131,7 +131,7 @@ class Metadata:
             xmp=xmp.upright(self.xmp, transposed=transposed),
         )
 
-    def resized(self, before: tuple[int, ...], after: tuple[int, int]) -> "Metadata":
+    def resized(self, before: tuple[int, ...], after: tuple[int, int]) -> Metadata:
         """The metadata of the same scene, at the same physical size and place, in `after` pixels."""
         down, across = after[0] / before[0], after[1] / before[1]
         resolution, record = self.resolution, self.exif.resized(after, down, across)
@@ -152,7 +152,7 @@ class Metadata:
             ),
         )
 
-    def stripped(self) -> "Metadata":
+    def stripped(self) -> Metadata:
         """Only what is known to give the pixels their colour, size, place and meaning."""
         return Metadata(
             icc=self.icc,

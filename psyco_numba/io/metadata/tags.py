@@ -36,7 +36,7 @@ class Tag:
     """Where the values lay in their file."""
 
     @classmethod
-    def of(cls, kind: int, values: bytes | float | list[float] | np.ndarray) -> "Tag":
+    def of(cls, kind: int, values: bytes | float | list[float] | np.ndarray) -> Tag:
         if isinstance(values, bytes):
             return cls(kind, np.frombuffer(values + b"\0" * (kind == ASCII), np.uint8))
         if kind == RATIONAL:

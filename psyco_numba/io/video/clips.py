@@ -56,7 +56,7 @@ class Colour(NamedTuple):
     transfer: int = UNSPECIFIED
     matrix: int = UNSPECIFIED
 
-    def as_shown(self, size: tuple[int, int]) -> "Colour":
+    def as_shown(self, size: tuple[int, int]) -> Colour:
         """The tags, with those that are missing guessed from the frame's size, as players do."""
         if is_high_definition(size):
             guess = BT709
@@ -130,7 +130,7 @@ class Clip:
     colour: Colour = UNTAGGED
     display_matrix: tuple[int, ...] | None = None
     """How players turn or mirror it: FFmpeg's nine fixed-point numbers."""
-    origin: "Origin | None" = None
+    origin: Origin | None = None
     """The container that it came from, for a writer to copy tags and streams from."""
     y4m_extras: tuple[bytes, ...] = ()
     notes: list[str] = field(default_factory=list)

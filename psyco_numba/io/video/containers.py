@@ -61,5 +61,5 @@ def is_video(file: BinaryIO) -> bool:
     try:
         with open_container(file, OTHER_VIDEO, MAX_PIXELS) as container:
             return container.probe_score > _GUESS and bool(main_stream(container).codec_context.width)
-    except (av.FFmpegError, InputError):
+    except av.FFmpegError, InputError:
         return False

@@ -21,7 +21,7 @@ _CONNECT_SECONDS = 10
 
 def run_on_cluster(
     tasks: list[Task], options: FileOptions, address: str, update: Callable[[int, float], None]
-) -> Generator[Report, None, None]:
+) -> Generator[Report]:
     """Each file is one Dask task. If its worker dies, the scheduler gives it to another."""
     absolute = [_absolute(task) for task in tasks]
     options = replace(

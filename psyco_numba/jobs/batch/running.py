@@ -94,7 +94,7 @@ class _Stopped(BaseException):
 
 def _run_here(
     tasks: list[Task], options: FileOptions, update: Callable[[int, float], None], *, watched: bool
-) -> Generator[Report, None, None]:
+) -> Generator[Report]:
     cores, stopping = Cores(worker_count(options.threads), len(tasks)), threading.Event()
 
     def advance(index: int, share: float) -> None:

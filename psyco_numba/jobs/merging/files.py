@@ -183,7 +183,7 @@ def _enlarge(
     pixels: np.ndarray,
     work: Work,
     progress: Progress | None,
-) -> Generator[np.ndarray, None, None]:
+) -> Generator[np.ndarray]:
     """The result's one page. Fills the findings and the coverage of `work`."""
     (page,), (plan,), options = still.source.pages, still.plans, still.options
     damage, order = found_damage(page, plan, [pixels]), _order(page, options)

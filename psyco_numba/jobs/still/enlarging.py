@@ -18,7 +18,7 @@ _DECODED, _ENLARGED = 0.05, 0.9  # rough shares of the time for a page in memory
 
 def enlarge_pages(
     still: Still, findings: list[str], threads: int, progress: Progress | None
-) -> Generator[np.ndarray, None, None]:
+) -> Generator[np.ndarray]:
     """The strips of every page of the result. Adds to `findings` what the first damaged page shows."""
     count, damage = len(still.pages), None
     for index, (page, plan) in enumerate(zip(still.source.pages, still.plans, strict=True)):

@@ -32,7 +32,7 @@ def enlarge_guided(
     work: Work,
     threads: int,
     progress: Progress | None,
-) -> Generator[np.ndarray, None, None]:
+) -> Generator[np.ndarray]:
     """The result's one page. Fills the coverage of `work`, and writes any confidence map."""
     (page,), (plan,), options = still.source.pages, still.plans, still.options
     unreadable: dict[Path, str] = {}

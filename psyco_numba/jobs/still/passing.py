@@ -57,7 +57,7 @@ def _deflated(metadata: Metadata) -> Metadata:
     return replace(metadata, tiff_storage=storage._replace(compression=storage.compression and "zlib"))
 
 
-def _decoded(still: Still, threads: int, progress: Progress | None) -> Generator[None, None, None]:
+def _decoded(still: Still, threads: int, progress: Progress | None) -> Generator[None]:
     """Decode every page, so that a damaged file does not pass as whole."""
     for page in still.source.pages:
         for _ in page.strips():

@@ -95,7 +95,7 @@ def _with_shades(image: Image.Image) -> Image.Image:
 
 def _page_of(image: Image.Image) -> Page:
     # NumPy would be given the a and b of LAB as signed bytes, which wrap round at grey.
-    pixels = np.dstack(image.split()) if image.mode == "LAB" else np.atleast_3d(np.asarray(image))
+    pixels = np.dstack([np.asarray(part) for part in (image.split() if image.mode == "LAB" else [image])])
     pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
     page = Page.plain(pixels.shape, pixels.dtype, lambda: pixels)
     return replace(page, colour=Colour.GREY, alpha=None) if image.mode in _BANDS else page

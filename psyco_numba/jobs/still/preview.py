@@ -19,7 +19,7 @@ from psyco_numba.jobs.still.deciding import decide_still
 from psyco_numba.jobs.tasks import file_errors, output_format
 
 
-def open_preview(source: PathLike | BinaryIO | bytes, options: FileOptions) -> "Preview":
+def open_preview(source: PathLike | BinaryIO | bytes, options: FileOptions) -> Preview:
     """Decode and diagnose the first page of an image file. Raises `InputError` as `upscale_file` does."""
     place = as_place(source)
     with file_errors(place), ExitStack() as stack:
@@ -51,7 +51,7 @@ class Preview:
                 measured[key] = pages.measured(self._page, self._plan, [self._pixels])
             self.damage = measured[key]
 
-    def with_options(self, options: FileOptions) -> "Preview":
+    def with_options(self, options: FileOptions) -> Preview:
         """The same file with other options. Nothing is decoded or measured a second time."""
         return Preview(self.document, self.source_format, options, self._measured)
 

@@ -80,7 +80,7 @@ def decide(
 
 
 def _copy(source: Source, clip: Clip) -> Work:
-    def check(threads: int, progress: Progress | None) -> Generator[None, None, None]:
+    def check(threads: int, progress: Progress | None) -> Generator[None]:
         """Decode it, so that a damaged file does not pass as whole."""
         deque(_reported(clip.items, progress), maxlen=0)
         yield
@@ -116,7 +116,7 @@ def _open(source: Source, format: Format, options: FileOptions, threads: int, st
     return stack.enter_context(opened)
 
 
-def _writer(clip: Clip, size: Size, format: Format, options: FileOptions) -> "Writer":
+def _writer(clip: Clip, size: Size, format: Format, options: FileOptions) -> Writer:
     require_extra("av", "video", f"writing {format}")
     from psyco_numba.io.video.writing import encoders
     from psyco_numba.io.video.writing.writer import Writer
@@ -154,7 +154,7 @@ def _upscaled(
     findings: list[str],
     threads: int,
     progress: Progress | None,
-) -> Generator[Any, None, None]:
+) -> Generator[Any]:
     """The clip's items. Each frame is computed while the one before is written and the next is read."""
     upscaler = FrameUpscaler(clip.raster, new, plan, steady=options.steady)
     first = [] if clip.samples or not upscaler.restores else list(islice(clip.items, _FIRST_FRAMES))

@@ -69,7 +69,7 @@ class Resampler:
 
     def __call__(self, plane: np.ndarray, threads: int, result: np.ndarray | None = None) -> np.ndarray:
         if self._same and result is None:
-            return plane if self._white == np.iinfo(self._dtype).max else np.minimum(plane, self._white)
+            return plane if self._white == 256**self._dtype.itemsize - 1 else np.minimum(plane, self._white)
         result = np.empty(self.shape, self._dtype) if result is None else result
         self._run(plane, result, np.ones(len(plane), np.bool_), 0, threads)
         return result

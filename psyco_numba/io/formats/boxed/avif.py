@@ -31,7 +31,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     data, left_out = file.read(), []
     try:
         image = AvifImageFile(BytesIO(data))
-    except (ValueError, SyntaxError, RuntimeError, OSError, struct.error):
+    except ValueError, SyntaxError, RuntimeError, OSError, struct.error:
         # A broken EXIF item makes libavif refuse the whole file.
         data = re.sub(rb"(?s)(infe.{8,10})Exif", rb"\1skip", data, count=1)
         image, left_out = AvifImageFile(BytesIO(data)), ["unreadable EXIF"]

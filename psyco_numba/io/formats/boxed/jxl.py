@@ -125,7 +125,7 @@ def _records(data: bytes) -> dict[bytes, bytes]:
         elif name == b"brob":
             try:
                 name, body = body[:4], bytes(imagecodecs.brotli_decode(body[4:], out=_LARGEST_RECORD))
-            except (RuntimeError, ValueError):
+            except RuntimeError, ValueError:
                 body = b""
         records.setdefault(name, body if name in (b"Exif", b"xml ") else b"")
     return records

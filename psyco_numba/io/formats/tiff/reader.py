@@ -185,7 +185,7 @@ def _damage(stored: TiffPage) -> Damage | None:
         damage = jpeg.damage_of(
             jpeg.header_of((stored.jpegheader or stored.jpegtables or b"") + file.read(4096))[0]
         )
-    except (EOFError, ValueError):
+    except EOFError, ValueError:
         return None
     ragged = not stored.is_tiled and stored.rowsperstrip % 8 and stored.rowsperstrip < stored.imagelength
     # The table is luma's only if the pixels have one grid, and are grey or were stored as YCbCr.

@@ -6,6 +6,7 @@ from fractions import Fraction
 from typing import Any
 
 import av
+import av.filter
 
 from psyco_numba.io.video.clips import Frame, Raster
 from psyco_numba.io.video.planes import frame_of, planes_of
@@ -29,7 +30,7 @@ class _Filter:
         while True:
             try:
                 yield self._graph.vpull()
-            except (av.BlockingIOError, av.EOFError):
+            except av.BlockingIOError, av.EOFError:
                 return
 
 

@@ -63,7 +63,7 @@ def choose_tracks(origin: Origin, source: str, format: Format, strip: bool) -> t
             notes.append(f"{name} is stripped")
         elif _is_copied(stream, source, format):
             tracks.append(Track(stream))
-        elif kind == "audio" and stream.codec_context and stream.codec_context.sample_rate:
+        elif kind == "audio" and getattr(stream.codec_context, "sample_rate", None):
             tracks.append(Track(stream, encoder := _sound_encoder(stream, format)))
             notes.append(f"{name} is converted to {encoder.removeprefix('lib')}, for {format}")
         else:
@@ -90,7 +90,7 @@ def _is_copied(stream: Any, source: str, format: Format) -> bool:
         with av.open(BytesIO(), "w", ffmpeg_name(format)) as trial:
             trial.add_stream_from_template(stream, opaque=True)
             trial.start_encoding()
-    except (ValueError, av.FFmpegError):
+    except ValueError, av.FFmpegError:
         return False
     return True
 
@@ -139,7 +139,8 @@ class Converter:
         rate, channels = self._decoder.sample_rate, self._decoder.channels
         rates = (48_000, 96_000, 192_000) if encoder == "pcm_bluray" else codec.audio_rates or (rate,)
         self.stream: Any = container.add_stream(encoder, rate if rate in rates else 48_000)
-        self._encoder = context = self.stream.codec_context
+        context: Any = self.stream.codec_context
+        self._encoder = context
         context.layout = {1: "mono", 2: "stereo", 6: "5.1", 8: "7.1"}.get(
             channels, "5.1" if channels < 6 else "7.1"
         )
