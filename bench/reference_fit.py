@@ -4,6 +4,7 @@ The pairs are boat and bikes, and synthetic ones from two folders of photographs
 """
 
 import argparse
+from functools import partial
 from itertools import permutations
 from pathlib import Path
 from typing import NamedTuple
@@ -163,7 +164,8 @@ def aligned(pair):
     match = register(Landmarks(image.overall()), Landmarks(reference.overall(), REFERENCE_DETAIL)).match
     if match is None:
         return None
-    view = View(image, reference, match, len(pair.truth) // len(pair.low), 1)
+    double = partial(psyco.upscale, scale=2, damage=Damage())
+    view = View(image, reference, match, len(pair.truth) // len(pair.low), 1, double=double)
     return view.window, view.align(image.overall(view.window))
 
 

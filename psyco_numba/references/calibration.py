@@ -20,7 +20,8 @@ class Terms(NamedTuple):
 
     coarse: np.ndarray
     fine: np.ndarray
-    """The two bands of the detail. Misalignment and noise spoil the finer first."""
+    finest: np.ndarray
+    """The three bands of the detail. Misalignment and noise spoil the finer first."""
     chance: np.ndarray
     """How the model's finest guesses for the reference and the input differ, which is mostly by chance."""
     drawn: np.ndarray
@@ -29,23 +30,27 @@ class Terms(NamedTuple):
     """How its result changes once the reference has shown what the input's damage was."""
 
 
-LIMITS = (0, 2), (0, 2), (0, 1), (-0.5, 0.5), (0, 1.5)
+LIMITS = (0, 2), (0, 2), (-0.5, 2), (0, 1), (-0.5, 0.5), (0, 1.5)
 """The least and the greatest weight of each term."""
 
 # A column for each term.
 WEIGHTS: Table = {
-    "constant": (2.986, 2.032, 1.418, 1.254, 4.455),
-    "agreement": (-0.060, 0.052, 0.025, 0.055, 0.027),
-    "confidence": (-2.593, -3.053, -0.324, -1.626, -3.753),
-    "gain": (-0.741, -2.627, -0.755, 0.301, 1.228),
-    "top octave's gain": (2.111, 3.980, 0.168, 2.524, 0.822),
-    "top octave's gain around": (-0.828, 1.148, 0.969, 0.766, 0.605),
-    "detail": (0.057, -0.046, 0.001, 0.016, -0.095),
-    "detail over error": (-0.052, 0.144, 0.073, -0.023, 0.045),
-    "detail over drawn": (-0.129, -0.006, 0.062, -0.106, 0.098),
-    "fine share": (0.156, -0.531, 0.392, -0.485, -0.228),
-    "softness": (2.736, -2.625, -1.616, -0.113, -0.681),
-    "damage": (-0.269, -0.370, 0.018, 0.035, 0.234),
+    "constant": (1.524, 0.022, 0.735, 1.123, 0.638, 4.387),
+    "agreement": (-0.005, -0.002, 0.078, 0.018, 0.054, 0.011),
+    "confidence": (-1.844, -1.237, -0.854, 0.317, -1.052, -3.507),
+    "gain": (-1.080, -1.205, -0.905, -0.394, 0.335, 0.458),
+    "top octave's gain": (1.977, 1.614, 1.949, 0.789, 1.075, 0.544),
+    "top octave's gain around": (-0.667, 2.251, 1.075, -0.408, -0.496, 0.852),
+    "detail": (0.079, 0.004, 0.074, -0.025, 0.040, -0.064),
+    "detail over error": (0.006, -0.001, 0.189, 0.100, -0.015, 0.004),
+    "detail over drawn": (-0.099, 0.005, 0.031, 0.074, -0.063, 0.059),
+    "fine share": (0.690, -0.261, 0.337, 0.294, -0.019, -0.076),
+    "finest share": (-0.245, -0.458, 0.079, 0.038, -0.116, -0.069),
+    "scale": (-0.376, -0.286, -0.684, 0.440, -0.152, 0.141),
+    "stretch": (-0.329, 0.870, -3.142, -2.545, 0.948, -1.487),
+    "shrinkage": (1.063, -0.140, -3.195, -1.278, -0.362, -0.721),
+    "softness": (0.458, 0.211, -1.290, -1.087, -0.145, -0.170),
+    "damage": (-0.312, 0.080, 0.079, 0.094, -0.339, 0.374),
 }
 
 # A column for each gate. Detail has to pass them all.

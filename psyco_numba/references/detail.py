@@ -15,7 +15,7 @@ from psyco_numba.imaging.damage import Damage
 from psyco_numba.imaging.resample import enlarge, reduce
 from psyco_numba.references import artefacts, calibration, optics
 from psyco_numba.references.calibration import Terms
-from psyco_numba.references.evidence import Evidence, structure_of
+from psyco_numba.references.evidence import FINEST, Evidence, structure_of
 from psyco_numba.references.verification import verify
 from psyco_numba.references.view import Aligned
 
@@ -119,9 +119,10 @@ class Extractor:
         evidence = Evidence(structure_of(detail, drawn, scale, damage), compared, verdict, aligned, damage)
         coarse = local_mean(detail, 0.3 * scale)
         detail -= coarse
-        return Analysis(
-            Terms(coarse, detail, chance, drawn, cleaning), evidence, sharpness, shortfall, undone
-        )
+        fine = local_mean(detail, FINEST)
+        detail -= fine
+        terms = Terms(coarse, fine, detail, chance, drawn, cleaning)
+        return Analysis(terms, evidence, sharpness, shortfall, undone)
 
     def observe(self, plane: np.ndarray, spread: np.ndarray) -> np.ndarray:
         """`plane` as the input's camera would record it, blurred by `spread`."""

@@ -17,6 +17,8 @@ from psyco_numba.references.artefacts import Comparison, error_variance, noise_v
 from psyco_numba.references.verification import Verdict
 from psyco_numba.references.view import Aligned
 
+FINEST = 0.7  # the sigma, in result pixels, below which a camera's own noise and aliasing prevail
+
 Statistics = Iterator[tuple[str, np.ndarray | float]]
 """Named maps, one at a time to save memory. A number stands for a map that is the same everywhere."""
 
@@ -26,7 +28,8 @@ class Structure(NamedTuple):
 
     energy: np.ndarray
     fine: np.ndarray
-    """The energy of its finer part."""
+    finest: np.ndarray
+    """The energies of its finer parts."""
     drawn: np.ndarray
     """The energy of what the model draws by itself."""
     corner: np.ndarray | None = None
@@ -39,14 +42,20 @@ class Structure(NamedTuple):
 
 def structure_of(detail: np.ndarray, drawn: np.ndarray, scale: int, damage: Damage) -> Structure:
     """Sum up two planes on the result's grid. The last three fields are needed only if there is `damage`."""
-    energies = [block_mean(each * each, scale) for each in (detail, high_pass(detail, 0.3 * scale), drawn)]
+
+    def energy(plane: np.ndarray) -> np.ndarray:
+        return block_mean(plane * plane, scale)
+
+    fine = high_pass(detail, 0.3 * scale)
+    structure = Structure(energy(detail), energy(fine), energy(high_pass(fine, FINEST)), energy(drawn))
+    del fine
     if not error_variance(damage):
-        return Structure(*energies)
+        return structure
     x, y = (cv2.Sobel(detail, -1, *order, ksize=3, scale=scale / 24) for order in ((1, 0), (0, 1)))
     xx, xy, yy = (local_mean(block_mean(a * b, scale), 1.5) for a, b in ((x, x), (x, y), (y, y)))
     middle, half_gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
     cube = block_mean(detail * detail * detail, scale)
-    return Structure(*energies, middle - half_gap, middle + half_gap, cube)
+    return structure._replace(corner=middle - half_gap, edge=middle + half_gap, cube=cube)
 
 
 @dataclass(frozen=True)
@@ -67,6 +76,10 @@ class Evidence:
     @cached_property
     def _signal(self) -> np.ndarray:
         return local_mean(self._bands(1.5)[1] ** 2, 2)
+
+    @property
+    def _scale(self) -> float:
+        return float(np.log(np.clip(len(self.aligned.plane) / len(self.aligned.inside), 2, 4) / 3))
 
     def quality(self) -> Statistics:
         """Most are logarithms of one energy over another."""
@@ -89,6 +102,10 @@ class Evidence:
         yield "detail over error", ratio(energy, verdict.error)
         yield "detail over drawn", ratio(around, local_mean(structure.drawn, 3))
         yield "fine share", ratio(local_mean(structure.fine, 3), around)
+        yield "finest share", ratio(local_mean(structure.finest, 3), around)
+        yield "scale", self._scale
+        yield "stretch", float(np.log(np.clip(self.aligned.stretch, 1, 2)))
+        yield "shrinkage", float(-np.log(np.clip(self.aligned.stretch, 0.5, 1)))
         yield "softness", -float(np.linalg.eigvalsh(self.aligned.spread).clip(-1.5, 0).mean())
         yield "damage", np.log1p(error_variance(self.damage) / (self._signal + 1))
 
@@ -113,6 +130,6 @@ class Evidence:
         yield "typical error", visible(typical(verdict.error, inside))
         yield "surprise", np.log(local_mean(verdict.surprise, 2) + 0.1)
         yield "surprise nearby", np.log(local_mean(cv2.dilate(verdict.surprise, np.ones((7, 7))), 1.5) + 0.1)
-        yield "scale", float(np.log(np.clip(len(self.aligned.plane) / len(inside), 2, 4) / 3))
+        yield "scale", self._scale
         yield "damage", float(np.log1p(min(variance, 100)))
         yield "noise's share", noise_variance(self.damage) / variance

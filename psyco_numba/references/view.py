@@ -26,12 +26,14 @@ class Aligned(NamedTuple):
     """A plane of the reference on the result's grid, and maps on the input's.
 
     `weights` say where it is fit to measure from, and `inside` is 1 where it shows the scene, else 0.
+    `stretch` is the number of result pixels for each of the reference's.
     """
 
     plane: np.ndarray
     spread: np.ndarray
     weights: np.ndarray
     inside: np.ndarray
+    stretch: float
 
 
 def zoom_of(match: Match) -> float:
@@ -87,8 +89,9 @@ class View:
         self._source = _bounds(
             project(self._to_reference, corners(self._shape)), 4 * MARGIN * zoom, reference.shape
         )
-        self._shrink = min(2 * self.scale / zoom, 1)
-        self._double = double if self.scale > DOUBLED_FROM * zoom else None
+        self._stretch = self.scale / zoom
+        self._shrink = min(2 * self._stretch, 1)
+        self._double = double if self._stretch > DOUBLED_FROM else None
         self._valid = cv2.erode(valid.astype(np.uint8), np.ones((5, 5), np.uint8))
         self._flow = np.zeros((*self._shape, 2), np.float32)
         self.inside = self._covered()
@@ -158,7 +161,8 @@ class View:
         del dense
         moved = tone(warped())
         weights = self._trust(low, optics.respread(moved, spread, scale))
-        return Aligned(moved, optics.fit_spread(low, moved, weights, threads), weights, self._covered())
+        spread = optics.fit_spread(low, moved, weights, threads)
+        return Aligned(moved, spread, weights, self._covered(), self._stretch)
 
     def _refined(self, low: np.ndarray, dense: np.ndarray) -> np.ndarray:
         """The flow from narrow windows where they fit better than chance would, else from a wide one."""
