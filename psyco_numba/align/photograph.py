@@ -42,6 +42,11 @@ class Photograph:
             least[:], most[:] = least.min(), most.max()
         return least, np.where(most > least, most / 255 - least / 255, 1)
 
+    @property
+    def level_sizes(self) -> np.ndarray:
+        """The size of one level of each band, in the image's own units."""
+        return self._units[1]
+
     def holding(self, pixels: np.ndarray) -> Photograph:
         """Other `pixels` of the same kind, such as an enlargement, in the same units as these."""
         other = Photograph(pixels, rgb=self.rgb, alpha=pixels.shape[2] > self.count, nodata=self._nodata)

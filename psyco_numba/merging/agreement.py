@@ -12,6 +12,7 @@ LIGHTING_WINDOW = 8.0
 """A difference smoother than this is one of lighting, flicker or vignetting, and is taken out."""
 ENERGY_LIMIT = 8.0
 BIAS_LIMIT = 16.0
+BLUR_SIGMA, BLUR_WINDOW, BLUR_DOUBT, BLUR_LIMIT = 0.7, 8.0, 0.3, 0.2
 COPY_SHARE, COPY_FLOOR = 0.2, 0.02
 _LEAST_TRUST = 0.01
 
@@ -50,6 +51,19 @@ class Misfit(NamedTuple):
         """From 1 where the misfit is tolerable, to 0 where the frame shows something else."""
         excess = self.energy / (ENERGY_LIMIT * tolerance.energy) + self.bias / (BIAS_LIMIT * tolerance.bias)
         return self.present * _falloff(excess)
+
+
+def sharpness(misfit: Misfit, blurring: np.ndarray, clear: np.ndarray, noise: float) -> np.ndarray:
+    """1 where a frame is as sharp as the base, and 0 where it is blurred.
+
+    `blurring` is what a Gaussian of `BLUR_SIGMA` would change in the prediction, and the residual is fitted
+    as a multiple of it. Only places where the base is `clear` of noise can tell; the rest follow them.
+    """
+    weighted = blurring * clear * misfit.present / (noise + misfit.energy)
+    shown, evidence = (local_mean(weighted * each, BLUR_WINDOW) for each in (misfit.residual, blurring))
+    overall = shown.mean() / (evidence.mean() + BLUR_DOUBT / 20)
+    blur = (shown + BLUR_DOUBT * overall) / (evidence + BLUR_DOUBT)
+    return _falloff(np.maximum(blur, 0) / BLUR_LIMIT)
 
 
 def _falloff(excess: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psyco_numba.align.photograph import Photograph
+from psyco_numba.imaging.damage import Damage
 from psyco_numba.merging.calibration import Map
 from psyco_numba.merging.placement import Overview, find_homography, place
 from psyco_numba.merging.tile import Scene
@@ -90,8 +91,8 @@ class Burst:
             each(lambda frame: np.eye(3) if frame is base else find_homography(base, frame), self._overviews)
         )
 
-    def merge(self, enlarge: Enlarge, progress: Progress) -> Outcome:
-        """The base frame enlarged, with what the others add to it."""
+    def merge(self, enlarge: Enlarge, damage: Damage | None, progress: Progress) -> Outcome:
+        """The base frame enlarged, with what the others add to it. `damage` is the base's."""
         main, count = self._overviews[self.base], len(self._overviews)
         base = main.photograph
         reasons = [found if isinstance(found, str) else "" for found in self._homographies]
@@ -111,7 +112,9 @@ class Burst:
         progress(_ENLARGED)
         scale = min(max(map(ceil_div, result.shape, base.shape)), FINEST_SCALE)
         whole = result.shape[:2] == (scale * base.shape[0], scale * base.shape[1])
-        scene = Scene(base, base.holding(result.copy() if whole else enlarge(scale)), scale, placements)
+        estimate = base.holding(result.copy() if whole else enlarge(scale))
+        coding = (damage or Damage()).scaled(1 / float(base.level_sizes[0]))
+        scene = Scene(base, estimate, scale, placements, coding)
         served, copied = merge_tiles(
             scene, main, result, self._threads, lambda share: progress(_ENLARGED + (1 - _ENLARGED) * share)
         )

@@ -6,6 +6,8 @@ beyond the frames' Nyquist frequency than scenes do. Frequencies are in cycles f
 """
 
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from operator import methodcaller
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,15 +22,13 @@ LEAST_NOISE, LEAST_MOTTLE = 0.1, 0.01
 """About what rounding to 256 levels gives."""
 QUIET = 0.2
 """The quantile of a misfit's energy at which it is taken for noise."""
-PASSED, NYQUIST, ALIASED = (0.15, 0.35), (0.35, 0.5), (0.62, 0.8)
+NYQUIST, ALIASED = (0.35, 0.5), (0.62, 0.8)
 SUSPECT_FALLOFF, USUAL_FALLOFF = 0.18, 0.115
 """Power in `ALIASED` over that in `NYQUIST`. Photographs have 0.03 to 0.13."""
 OVERSHOOT = 1.3
 """How much stronger than in the estimate its own detail in `ALIASED` must come out, to blame the blur."""
 ALIASING_STEPS = 3
-SOFTENING = 0.42
-"""What full softness takes from the response in `PASSED`."""
-SOFTNESS_DOUBT = 0.015
+SOFTNESS_DOUBT = 0.04
 
 Map = Callable[[Callable[[Any], Any], Sequence[Any]], Iterable[Any]]
 """`map`, perhaps over several threads."""
@@ -44,26 +44,15 @@ class Powers(NamedTuple):
 
 def calibrate(tiles: Sequence[Tile], each: Map) -> list[Camera]:
     """A camera for each plane."""
-    list(each(lambda tile: tile.track(tile.views, FIRST_GUESS), tiles))
-    cameras = []
-    for plane in range(len(tiles[0].base)):
-        differences = each(lambda tile, plane=plane: tile.differences(plane, FIRST_GUESS), tiles)
-        energy, bias = _quiet_levels(tiles, list(differences))
-        # A difference has the noise of two frames, and the quantile lies below the mean.
-        cameras.append(Camera(max(energy / 1.3, LEAST_NOISE), max(bias, LEAST_MOTTLE)))
-
+    list(each(_track, tiles))
+    cameras = list(each(partial(_first_camera, tiles), range(len(tiles[0].base))))
     for step in range(ALIASING_STEPS):
-        results = list(each(lambda tile, cameras=cameras: tile.merge(cameras), tiles))
-        spectra = [_powers(tiles, results, plane, camera) for plane, camera in enumerate(cameras)]
+        results = list(each(methodcaller("merge", cameras[:1]), tiles))
         if not step:
-            cameras = [
-                camera._replace(softness=_softness(passed))
-                for camera, (passed, _, _) in zip(cameras, spectra, strict=True)
-            ]
             # In a scene that is all texture the differences were mostly aliasing, which is now explained.
             left = 1.5 * _quiet_levels(tiles, [result.misfits for result in results])[0]
             cameras[0] = cameras[0]._replace(noise=min(cameras[0].noise, max(left, LEAST_NOISE)))
-        _, nyquist, aliased = spectra[0]
+        nyquist, aliased = _powers(tiles, results, cameras[0])
         if (
             aliased.merged <= (USUAL_FALLOFF if step else SUSPECT_FALLOFF) * nyquist.merged
             or aliased.shared <= (1 if step else OVERSHOOT) * aliased.estimate
@@ -73,9 +62,27 @@ def calibrate(tiles: Sequence[Tile], each: Map) -> list[Camera]:
     return cameras
 
 
-def _softness(passed: Powers) -> float:
-    shortfall = passed.shared / (passed.merged + TINY) - 1 - SOFTNESS_DOUBT
-    return round(min(max(shortfall / SOFTENING, 0), 1), 2)
+def _track(tile: Tile) -> None:
+    tile.track(tile.views, tile.patches(tile.estimate[0], FIRST_GUESS), FIRST_GUESS, first=True)
+
+
+def _first_camera(tiles: Sequence[Tile], plane: int) -> Camera:
+    """The noise that the frames' differences show, and the softness that the estimate undid."""
+    energy, bias = _quiet_levels(tiles, [tile.differences(plane, FIRST_GUESS) for tile in tiles])
+    # A difference has the noise of two frames, and the quantile lies below the mean.
+    camera = Camera(max(energy / 1.3, LEAST_NOISE), max(bias, LEAST_MOTTLE))
+    shown, evidence = 0.0, TINY
+    for tile in tiles:
+        sharp, soft = (
+            tile.grid.centres(tile.patches(tile.estimate[plane], camera._replace(softness=each)))
+            for each in (0.0, 1.0)
+        )
+        residual, softening = (local_mean(each - sharp, 0.8) for each in (tile.base[plane], soft))
+        weighted = (
+            softening * tile.inside * tile.clear(plane, camera) / np.sqrt(tile.contrast[plane] + camera.noise)
+        )
+        shown, evidence = shown + np.vdot(weighted, residual), evidence + np.vdot(weighted, softening)
+    return camera._replace(softness=round(min(max(float(shown / evidence) - SOFTNESS_DOUBT, 0), 1), 2))
 
 
 def _quiet_levels(tiles: Sequence[Tile], misfits: Sequence[Sequence[Misfit]]) -> tuple[float, float]:
@@ -96,20 +103,19 @@ def _quiet_levels(tiles: Sequence[Tile], misfits: Sequence[Sequence[Misfit]]) ->
     return quiet, float(np.quantile(bias[new & (energy <= 2 * quiet)], 0.68))
 
 
-def _powers(tiles: Sequence[Tile], results: Sequence[Merged], plane: int, camera: Camera) -> list[Powers]:
-    """In `PASSED`, `NYQUIST` and `ALIASED`, over the places where other frames help and noise is small."""
-    sums = np.zeros((3, 3))
+def _powers(tiles: Sequence[Tile], results: Sequence[Merged], camera: Camera) -> list[Powers]:
+    """In `NYQUIST` and `ALIASED`, over the places where other frames help and noise is small."""
+    sums = np.zeros((2, 3))
     for tile, result in zip(tiles, results, strict=True):
-        scale, estimate, contrast = tile.grid.scale, tile.estimate[plane], tile.contrast[plane]
-        clear = local_mean(contrast / (contrast + 8 * camera.noise), 3)
+        scale, estimate, clear = tile.grid.scale, tile.estimate[0], local_mean(tile.clear(0, camera), 3)
         taper = on_fine_grid(local_mean(result.support * tile.inside, 2) ** 2 * clear, scale)
         before, after = (
             np.fft.rfft2(high_pass(picture, 2 * scale) * taper)
-            for picture in (estimate, estimate + result.corrections[plane])
+            for picture in (estimate, estimate + result.corrections[0])
         )
         down, across = np.fft.fftfreq(len(estimate))[:, None], np.fft.rfftfreq(estimate.shape[1])
         frequency = np.maximum(np.abs(down), across) * scale
-        for total, (low, high) in zip(sums, (PASSED, NYQUIST, ALIASED), strict=True):
+        for total, (low, high) in zip(sums, (NYQUIST, ALIASED), strict=True):
             old, new = (spectrum[(frequency > low) & (frequency < high)] for spectrum in (before, after))
             total += [np.vdot(a, b).real / max(len(a), 1) for a, b in ((old, old), (old, new), (new, new))]
     return [Powers(*band) for band in sums.tolist()]

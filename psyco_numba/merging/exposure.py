@@ -5,8 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 _KNOTS = 0.15, 0.4, 0.65, 0.9
-_BEND_GAIN = 0.85
-"""A curve must leave under this share of a straight line's error."""
+_CLIPPED = 2, 250
+_CLEARLY_BETTER = 0.8
+"""A gain, and then bends, are taken only if they leave under this share of the error."""
 
 
 class ToneCurve(NamedTuple):
@@ -24,10 +25,17 @@ class ToneCurve(NamedTuple):
 
 def fit_tones(levels: np.ndarray, wanted: np.ndarray) -> ToneCurve:
     """The curve that takes `levels` to `wanted`, two lists of which up to half may be unrelated."""
+    unclipped = (np.maximum(levels, wanted) < _CLIPPED[1]) & (np.minimum(levels, wanted) > _CLIPPED[0])
+    if unclipped.sum() > max(len(levels) / 20, 20):
+        levels, wanted = levels[unclipped], wanted[unclipped]
     darkest, lightest = np.quantile(levels, [0.01, 0.99])
-    line, line_error = _fit(levels, wanted, ())
-    curve, error = _fit(levels, wanted, tuple(float(darkest + at * (lightest - darkest)) for at in _KNOTS))
-    return curve if error < _BEND_GAIN * line_error else line
+    knots = tuple(float(darkest + at * (lightest - darkest)) for at in _KNOTS)
+    offset = float(np.median(wanted - levels))
+    best, least = ToneCurve((), (offset, 1.0)), float(np.median(np.abs(wanted - levels - offset)))
+    for curve, error in _fit(levels, wanted, ()), _fit(levels, wanted, knots):
+        if error < _CLEARLY_BETTER * least:
+            best, least = curve, error
+    return best
 
 
 def _fit(levels: np.ndarray, wanted: np.ndarray, knots: tuple[float, ...]) -> tuple[ToneCurve, float]:

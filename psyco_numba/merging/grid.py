@@ -4,6 +4,10 @@ A fine plane is stored as `scale * scale` phases: phase `(i, j)` holds fine pixe
 scale * x + j)` of every input pixel `(y, x)`, row after row, between two guards of zeros. So a neighbour
 lies at the same offset for all the pixels of a phase, and every pass reads whole vectors with no gather and
 no test for borders. The end of a row runs into the start of the next, which spoils only a tile's rim.
+
+What a frame records within half a pixel of an input pixel's centre is a smooth function of the shift. It is
+held as a *patch*: a polynomial of `n` terms each way, whose coefficient of `y**i * x**j` is in plane
+`n * i + j`. The blur is applied once, to make the patches, and each frame then costs only their evaluation.
 """
 
 from collections.abc import Sequence
@@ -11,69 +15,71 @@ from collections.abc import Sequence
 import numpy as np
 
 from psyco_numba.merging import kernels
+from psyco_numba.merging.kernels import ROUGH_TERMS, TERMS
 from psyco_numba.runtime.driver import Step, bind, run_bands, worker_count
-from psyco_numba.runtime.integers import ceil_div, round_up
 from psyco_numba.runtime.products import aligned_zeros
 from psyco_numba.runtime.vectors import LANES
 
-BAND_ROWS = 4
-"""Enough that two bands with one between them never write to the same fine pixel."""
-ROW_MULTIPLE, COLUMN_MULTIPLE = BAND_ROWS, 8
-"""What a tile's sides must be multiples of, for bands of whole vectors."""
+ROW_MULTIPLE, COLUMN_MULTIPLE = 4, 32
+"""What a tile's sides must be multiples of, so that a row is whole vectors on any processor."""
 DIRECTIONS = (0, 1), (1, 0), (1, 1), (1, -1)
 """The steps, down and across, from a fine pixel to the neighbours that the prior ties it to."""
+RIM = 3
+"""How many input pixels at a tile's edge cannot be predicted from what is inside it."""
+
+Pass = tuple[Step, ...]
+"""Steps that are run together on one row after another."""
 
 
-def filter_radius(scale: int) -> int:
-    """How many fine pixels a filter may reach."""
-    return 2 * scale + 2
-
-
-def rim(scale: int) -> int:
-    """How many input pixels at a tile's edge cannot be predicted from what is inside it."""
-    return ceil_div(filter_radius(scale) + 2, scale)
+def reach(scale: int) -> int:
+    """How many input pixels on each side a patch depends on. Interpolating a frame's own takes more."""
+    return RIM if scale == 1 else 2
 
 
 class Grid:
-    """A tile of `shape` input pixels at a whole `scale`. Coarse planes are C-ordered float32 `(h, w)`."""
+    """A tile of `shape` input pixels at a whole `scale` up to 4. Coarse planes are float32 `(h, w)`.
+
+    A `blur` comes from `camera.blur_taps`.
+    """
 
     def __init__(self, shape: tuple[int, int], scale: int, threads: int | None) -> None:
         self.shape, self.scale, self._threads = shape, scale, threads
-        self.bands, guard = shape[0] // BAND_ROWS, round_up((rim(scale) + 1) * shape[1], LANES)
+        guard = (RIM + 1) * shape[1]
+        self.layout = kernels.Layout(guard, shape[1])
         self._pixels = slice(guard, guard + shape[0] * shape[1])
         # An odd number of vectors keeps the phases from competing for the same sets of the cache.
         self._length = ((self._pixels.stop + guard) // LANES | 1) * LANES
-        side, radius = np.arange(-2, scale + 2), filter_radius(scale)
-        self.layout = kernels.Layout(
-            (0,) * len(side), guard, BAND_ROWS * shape[1], self._offsets(side[:, None], side)[0].ravel()
-        )
-        line = np.arange(-radius, radius + 1)
-        self._across, self._down = self._offsets(0 * line, line), self._offsets(line, 0 * line)
+        self._window = np.arange(-reach(scale), reach(scale) + 1)
         self._neighbours = self._offsets(*np.transpose(DIRECTIONS)[..., None] * np.array([1, -1]))
-        self._scratch = aligned_zeros(
-            worker_count(threads), (len(side) + 2 * kernels.GROUP) * len(side) * LANES
-        )
-        self._between = self.zeros()
+        self._cells = (self._neighbours[..., 1] + guard) % self._length - guard
+        # A worker's rows have a vector of zeros before and after each.
+        self._pitch = shape[1] + LANES
+        size = TERMS * TERMS * self._pitch + LANES
+        self._row_halfway, self._row_patches = (aligned_zeros(worker_count(threads), size) for _ in range(2))
+        self._halfway = aligned_zeros(ROUGH_TERMS * scale, self._length)
 
     def _offsets(self, down: np.ndarray, across: np.ndarray) -> np.ndarray:
         """For each phase, where the fine pixels at these steps are, from the input pixel's index."""
         rows, columns = np.divmod(np.arange(self.scale**2), self.scale)
-        y, row = np.divmod(np.add.outer(rows, down + 0 * across), self.scale)
-        x, column = np.divmod(np.add.outer(columns, across + 0 * down), self.scale)
+        y, row = np.divmod(np.add.outer(rows, down), self.scale)
+        x, column = np.divmod(np.add.outer(columns, across), self.scale)
         return np.ascontiguousarray((row * self.scale + column) * self._length + y * self.shape[1] + x)
 
-    def zeros(self, *count: int) -> np.ndarray:
-        """A fine plane, or `count` of them."""
-        rows = int(np.prod(count)) * self.scale**2
-        return aligned_zeros(rows, self._length).reshape(*count, self.scale**2, self._length)
+    def zeros(self) -> np.ndarray:
+        """A fine plane."""
+        return self.coarse_zeros(self.scale**2)
+
+    def coarse_zeros(self, count: int) -> np.ndarray:
+        """Planes with one value for each input pixel, stored as phases are."""
+        return aligned_zeros(count, self._length)
 
     def phases(self, fine: np.ndarray) -> np.ndarray:
-        """A view of fine planes as `(..., scale * scale, h, w)`."""
+        """A view of stored planes as `(count, h, w)`."""
         return fine[..., self._pixels].reshape(*fine.shape[:-1], *self.shape)
 
-    def split(self, picture: np.ndarray, fine: np.ndarray | None = None) -> np.ndarray:
-        """An ordinary `(scale * h, scale * w)` array as a fine plane, which may be given."""
-        fine = self.zeros() if fine is None else fine
+    def split(self, picture: np.ndarray) -> np.ndarray:
+        """An ordinary `(scale * h, scale * w)` array as a fine plane."""
+        fine = self.zeros()
         for index, phase in enumerate(self.phases(fine)):
             phase[:] = picture[index // self.scale :: self.scale, index % self.scale :: self.scale]
         return fine
@@ -85,62 +91,93 @@ class Grid:
             picture[index // self.scale :: self.scale, index % self.scale :: self.scale] = phase
         return picture
 
-    def run(self, *steps: Step) -> None:
-        """Run each band kernel over the whole tile, one after the other."""
-        for step in steps:
-            run_bands(self.bands, step, threads=self._threads)
+    def run(self, *passes: Pass) -> None:
+        """Run each pass over the whole tile, one after the other."""
+        for steps in passes:
+            run_bands(self.shape[0], *steps, threads=self._threads)
 
-    def filtering(self, fine: np.ndarray, taps: np.ndarray, result: np.ndarray) -> list[Step]:
-        """The steps that overwrite `result` with `fine` filtered both ways. That is its own transpose.
+    def _filter(
+        self, blur: np.ndarray, fine: np.ndarray, terms: np.ndarray, *, down: bool, back: bool
+    ) -> Step:
+        """One way of the blur, from `fine` to a polynomial's `terms`; or with `back`, its transpose."""
+        sides = []
+        for planes, count in (fine, self.scale), (terms, blur.shape[2]):
+            scratch = planes is self._row_halfway or planes is self._row_patches
+            numbers = np.arange(count * (self.scale if down else blur.shape[2]))
+            numbers = numbers.reshape(count, -1).T if down else numbers.reshape(-1, count)
+            places = LANES + numbers * self._pitch if scratch else numbers * self._length
+            sides.append((planes, scratch, np.ascontiguousarray(places)))
+        (source, source_scratch, inputs), target = sides[::-1] if back else sides
+        window = self._window * (self.shape[1] if down else 1) * (-1 if back else 1)
+        inputs = (inputs[:, None] + window[:, None]).reshape(len(inputs), -1)
+        taps = np.zeros((inputs.shape[1], 4), np.float32)
+        taps[:, : target[2].shape[1]] = (blur.swapaxes(1, 2) if back else blur).reshape(len(taps), -1)
+        job = kernels.Filter(source, source_scratch, inputs, taps, *target)
+        return bind(kernels.filter_band, self.layout, job)
 
-        `taps` are float32, symmetric and `2 * filter_radius(scale) + 1` long.
-        """
-        return [
-            bind(kernels.filter_band, self.layout, fine, self._down, taps, self._between),
-            bind(kernels.filter_band, self.layout, self._between, self._across, taps, result),
-        ]
+    def _blurring(self, fine: np.ndarray, blur: np.ndarray, patches: np.ndarray) -> Pass:
+        return (
+            self._filter(blur, fine, self._row_halfway, down=True, back=False),
+            self._filter(blur, self._row_halfway, patches, down=False, back=False),
+        )
 
-    def filter(self, fine: np.ndarray, taps: np.ndarray) -> np.ndarray:
-        """The result of `filtering`."""
-        result = self.zeros()
-        self.run(*self.filtering(fine, taps, result))
-        return result
+    def patches(self, fine: np.ndarray, blur: np.ndarray) -> np.ndarray:
+        """What frames would record of a fine plane, for `sample`."""
+        patches = self.coarse_zeros(TERMS * TERMS)
+        self.run(self._blurring(fine, blur, patches))
+        return patches
 
-    def sample(self, spline: np.ndarray, shifts: np.ndarray, *, gradient: bool = False) -> np.ndarray:
-        """The cubic B-spline with coefficients `spline`, at `shifts` `(2, h, w)` from each input pixel.
+    def centres(self, patches: np.ndarray) -> np.ndarray:
+        """A view of the value of `patches` at no shift, which is what the base frame records."""
+        return self.phases(patches)[0]
+
+    def sample(self, patches: np.ndarray, shifts: np.ndarray, *, gradient: bool = False) -> np.ndarray:
+        """The value of `patches` at `shifts` `(2, h, w)` from each input pixel.
 
         Shifts are `x` and `y` in input pixels, and at most a half. The result is `(1, h, w)`, or with
         `gradient` `(3, h, w)`: the value and its derivatives by the two shifts.
         """
         result = np.empty((3 if gradient else 1, *self.shape), np.float32)
-        self.run(bind(kernels.sample_band, self.layout, spline, shifts, self._scratch, result))
+        self.run((bind(kernels.sample_band, self.layout, patches, shifts, result),))
         return result
 
-    def pack(self, shifts: Sequence[np.ndarray], amounts: Sequence[np.ndarray]) -> np.ndarray:
-        """Each frame's shifts and amounts, interleaved so that `spreading` reads one stream of memory."""
-        packed = aligned_zeros(amounts[0].size // LANES, round_up(len(amounts), kernels.GROUP), 3, LANES)
-        for frame, (shift, amount) in enumerate(zip(shifts, amounts, strict=True)):
-            for index, plane in enumerate((*shift, amount)):
-                packed[:, frame, index] = plane.reshape(-1, LANES)
-        return packed
+    def pack(self, shifts: Sequence[np.ndarray]) -> np.ndarray:
+        """`(h, frames, 3, w)`: each frame's shifts and room for its amounts, so that a row is one stream."""
+        samples = np.empty((self.shape[0], len(shifts), 3, self.shape[1]), np.float32)
+        for frame, shift in enumerate(shifts):
+            samples[:, frame, :2] = shift.swapaxes(0, 1)
+        return samples
 
-    def spreading(self, samples: np.ndarray, spline: np.ndarray | None, total: np.ndarray) -> list[Step]:
-        """The steps that add to `total` the transpose of `sample`, summed over the frames in `samples`.
+    def spreading(
+        self, samples: np.ndarray, blur: np.ndarray, fine: np.ndarray | None, total: np.ndarray
+    ) -> list[Pass]:
+        """The passes that overwrite `total` with the transpose of `patches` and `sample`, over all frames.
 
-        Their amounts must be zero on the rim. If `spline` is given, each is first multiplied by its sample.
+        `blur` must be rough, and the amounts zero on the rim. If `fine` is given, each is first
+        multiplied by its sample.
         """
-        source = total[:0] if spline is None else spline
         return [
-            bind(kernels.spread_band, parity, self.layout, source, samples, self._scratch, total)
-            for parity in range(2)
+            (
+                *(() if fine is None else self._blurring(fine, blur, self._row_patches)),
+                bind(kernels.spread_band, self.layout, samples, fine is not None, self._row_patches),
+                self._filter(blur, self._halfway, self._row_patches, down=False, back=True),
+            ),
+            (self._filter(blur, total, self._halfway, down=True, back=True),),
         ]
+
+    def steps(self, fine: np.ndarray) -> np.ndarray:
+        """For each of `DIRECTIONS`, the mean square of the steps from an input pixel's fine pixels."""
+        result = np.empty((len(DIRECTIONS), *self.shape), np.float32)
+        self.run((bind(kernels.steps_band, self.layout, fine, self._neighbours, result),))
+        return np.divide(result, 2 * self.scale**2, out=result)
 
     def smoothing(
         self, fine: np.ndarray, stiffness: np.ndarray, total: np.ndarray, products: np.ndarray
     ) -> Step:
         """The step that adds to `total` the gradient of half the weighted squares of the steps in `fine`.
 
-        `stiffness` has a fine plane of weights for each of `DIRECTIONS`. `products` gets each band's part of
-        the product of `fine` and `total`.
+        `stiffness` is from `coarse_zeros`, with weights for each of `DIRECTIONS`. `products` gets each row's
+        part of the product of `fine` and `total`.
         """
-        return bind(kernels.smoothness_band, self.layout, fine, self._neighbours, stiffness, total, products)
+        tables = self._neighbours, self._cells
+        return bind(kernels.smoothness_band, self.layout, fine, *tables, stiffness, total, products)

@@ -1,6 +1,7 @@
 """The solver's passes. `grid.Grid` describes the layout that they rely on.
 
-Each works on whole vectors of consecutive input pixels, and finds neighbours through tables of offsets.
+A band is one row of input pixels, taken a vector at a time. Neighbours are found through tables of offsets,
+so one version of each kernel serves every scale.
 """
 
 from typing import NamedTuple
@@ -14,8 +15,6 @@ from psyco_numba.runtime.vectors import (
     Pointer,
     Vector,
     advance,
-    if_negative,
-    larger,
     load,
     multiply_add,
     pointer,
@@ -24,171 +23,147 @@ from psyco_numba.runtime.vectors import (
     total_of,
 )
 
-GROUP = 4
-"""Frames whose shares are summed in registers before they are added to memory."""
+TERMS, ROUGH_TERMS = 4, 3
+"""Of a patch's polynomial each way, and of the rougher one that serves the solver's steps."""
+
+Powers = tuple[Vector, Vector, Vector]
 
 
 class Layout(NamedTuple):
-    """How fine planes are stored, and cut into bands."""
+    """Where the rows of a plane are."""
 
-    side: tuple[int, ...]
-    """`scale + 4` zeros. A tuple's length is part of its type, so loops over a window unroll."""
     guard: int
-    """Zeros before the first pixel of each phase."""
-    band_pixels: int
-    window: np.ndarray
-    """Where the `scale + 4` by `scale + 4` fine pixels round an input pixel are, from its own index."""
+    """Zeros before the first."""
+    width: int
+
+
+class Filter(NamedTuple):
+    """`target[outputs[g, j] + x]` becomes the sum over `t` of `taps[t, j] * source[inputs[g, t] + x]`.
+
+    Either side is a row of some planes, or with `scratch` the worker's own row of its array.
+    """
+
+    source: np.ndarray
+    source_scratch: bool
+    inputs: np.ndarray
+    taps: np.ndarray
+    """`(T, 4)`, though there may be fewer outputs."""
+    target: np.ndarray
+    target_scratch: bool
+    outputs: np.ndarray
+
+
+@inline
+def _row(planes: np.ndarray, layout: Layout, band: int) -> Pointer:
+    return advance(pointer(planes), layout.guard + band * layout.width)
 
 
 @band_kernel
-def filter_band(
-    band: int,
-    worker: int,
-    layout: Layout,
-    source: np.ndarray,
-    offsets: np.ndarray,
-    taps: np.ndarray,
-    target: np.ndarray,
-) -> None:
-    """Overwrite `target` with `source` filtered by symmetric `taps`, found at `offsets[phase]`."""
-    start, radius = layout.guard + band * layout.band_pixels, len(taps) // 2
-    for phase in range(len(target)):
-        places, out = pointer(offsets[phase]), pointer(target[phase])
-        for at in range(start, start + layout.band_pixels, LANES):
-            here = advance(pointer(source), at)
-            total = splat(taps[radius]) * load(here, places[radius])
-            for tap in range(radius):
-                pair = load(here, places[tap]) + load(here, places[2 * radius - tap])
-                total = multiply_add(total, splat(taps[tap]), pair)
-            store(out, at, total)
+def filter_band(band: int, worker: int, layout: Layout, job: Filter) -> None:
+    """Apply `job` along a row. Each load serves up to four outputs."""
+    source = own_scratch(job.source, worker) if job.source_scratch else _row(job.source, layout, band)
+    target = own_scratch(job.target, worker) if job.target_scratch else _row(job.target, layout, band)
+    taps, count = job.taps, job.outputs.shape[1]
+    for group in range(len(job.inputs)):
+        for x in range(0, layout.width, LANES):
+            a = b = c = d = splat(0.0)
+            for tap in range(len(taps)):
+                value, weights = load(source, job.inputs[group, tap] + x), advance(pointer(taps), 4 * tap)
+                a, b = multiply_add(a, value, splat(weights[0])), multiply_add(b, value, splat(weights[1]))
+                if count > 2:
+                    c = multiply_add(c, value, splat(weights[2]))
+                if count > 3:
+                    d = multiply_add(d, value, splat(weights[3]))
+            store(target, job.outputs[group, 0] + x, a)
+            if count > 1:
+                store(target, job.outputs[group, 1] + x, b)
+            if count > 2:
+                store(target, job.outputs[group, 2] + x, c)
+            if count > 3:
+                store(target, job.outputs[group, 3] + x, d)
 
 
 @inline
-def _spline_parts(distance: Vector) -> tuple[Vector, Vector]:
-    outer = larger(splat(2.0) - abs(distance), splat(0.0))
-    return outer, larger(outer - splat(1.0), splat(0.0))
+def _quadratic(terms: Pointer, pitch: int, x: Vector) -> Vector:
+    return multiply_add(load(terms, 0), x, multiply_add(load(terms, pitch), x, load(terms, 2 * pitch)))
 
 
 @inline
-def _first_distance(shift: Vector, scale: int) -> Vector:
-    """From the first fine pixel of a window to a sample that lies `shift` input pixels off its centre."""
-    return multiply_add(splat((scale + 3) / 2), shift, splat(float(scale)))
+def _add_powers(sums: Powers, amount: Vector, x: Vector, square: Vector) -> Powers:
+    return sums[0] + amount, multiply_add(sums[1], amount, x), multiply_add(sums[2], amount, square)
 
 
 @inline
-def _spline_weights(shift: Vector, side: int, weights: Pointer) -> None:
-    """The cubic B-spline at each fine pixel along a window."""
-    scale = side - 4
-    distance = _first_distance(shift, scale)
-    for tap in range(side):
-        outer, inner = _spline_parts(distance)
-        cubes = outer * outer * (outer * splat(1 / 6))
-        store(weights, tap * LANES, multiply_add(cubes, inner * inner, inner * splat(-4 / 6)))
-        distance = distance - splat(1.0)
-
-
-@inline
-def _spline_derivatives(shift: Vector, side: int, weights: Pointer) -> None:
-    """The derivatives of `_spline_weights` by the shift."""
-    scale = side - 4
-    distance = _first_distance(shift, scale)
-    for tap in range(side):
-        outer, inner = _spline_parts(distance)
-        rise = outer * outer * splat(scale / 2) - inner * inner * splat(2.0 * scale)
-        store(weights, tap * LANES, if_negative(distance, rise, splat(0.0) - rise))
-        distance = distance - splat(1.0)
-
-
-@inline
-def _gather(fine: Pointer, offsets: np.ndarray, side: int, window: Pointer) -> None:
-    for index in range(side * side):
-        store(window, index * LANES, load(fine, offsets[index]))
-
-
-@inline
-def _interpolate(window: Pointer, side: int, across: Pointer, down: Pointer) -> Vector:
-    total = splat(0.0)
-    for row in range(side):
-        line, part = advance(window, row * side * LANES), splat(0.0)
-        for at in range(0, side * LANES, LANES):
-            part = multiply_add(part, load(across, at), load(line, at))
-        total = multiply_add(total, load(down, row * LANES), part)
-    return total
+def _store_powers(terms: Pointer, pitch: int, sums: Powers) -> None:
+    store(terms, 0, sums[0])
+    store(terms, pitch, sums[1])
+    store(terms, 2 * pitch, sums[2])
 
 
 @band_kernel
 def sample_band(
-    band: int,
-    worker: int,
-    layout: Layout,
-    spline: np.ndarray,
-    shifts: np.ndarray,
-    scratch: np.ndarray,
-    result: np.ndarray,
+    band: int, worker: int, layout: Layout, patches: np.ndarray, shifts: np.ndarray, result: np.ndarray
 ) -> None:
-    """Overwrite `result[0]` with the spline at `shifts`; and, if it has three rows, add the gradient."""
-    side = len(layout.side)
-    across = own_scratch(scratch, worker)
-    down, derivatives = advance(across, side * LANES), advance(across, 2 * side * LANES)
-    window = advance(across, 3 * side * LANES)
-    for at in range(band * layout.band_pixels, (band + 1) * layout.band_pixels, LANES):
-        _gather(advance(pointer(spline), layout.guard + at), layout.window, side, window)
-        shift_x, shift_y = load(pointer(shifts[0]), at), load(pointer(shifts[1]), at)
-        _spline_weights(shift_x, side, across)
-        _spline_weights(shift_y, side, down)
-        store(pointer(result[0]), at, _interpolate(window, side, across, down))
+    """Overwrite `result[0]` with the patches at `shifts`; and, if it has three planes, add the gradient."""
+    pitch = patches.shape[1]
+    for at in range(0, layout.width, LANES):
+        patch = advance(_row(patches, layout, band), at)
+        x, y = load(pointer(shifts[0, band]), at), load(pointer(shifts[1, band]), at)
+        value = across = down = splat(0.0)
+        for power in range(TERMS - 1, -1, -1):
+            terms = advance(patch, power * TERMS * pitch)
+            slope = multiply_add(splat(2.0) * load(terms, 2 * pitch), splat(3.0) * x, load(terms, 3 * pitch))
+            across = multiply_add(multiply_add(load(terms, pitch), x, slope), across, y)
+            down = multiply_add(value, down, y)
+            line = multiply_add(load(terms, 0), x, _quadratic(advance(terms, pitch), pitch, x))
+            value = multiply_add(line, value, y)
+        store(pointer(result[0, band]), at, value)
         if len(result) == 3:
-            _spline_derivatives(shift_x, side, derivatives)
-            store(pointer(result[1]), at, _interpolate(window, side, derivatives, down))
-            _spline_derivatives(shift_y, side, derivatives)
-            store(pointer(result[2]), at, _interpolate(window, side, across, derivatives))
+            store(pointer(result[1, band]), at, across)
+            store(pointer(result[2, band]), at, down)
 
 
 @band_kernel
 def spread_band(
-    band: int,
-    worker: int,
-    parity: int,
-    layout: Layout,
-    spline: np.ndarray,
-    samples: np.ndarray,
-    scratch: np.ndarray,
-    target: np.ndarray,
+    band: int, worker: int, layout: Layout, samples: np.ndarray, resample: bool, scratch: np.ndarray
 ) -> None:
-    """Add the transpose of sampling, over all frames, to `target`.
+    """Overwrite the rough patches in the worker's `scratch` with the transpose of sampling, over all frames.
 
-    `samples` comes from `Grid.pack`. Each spreads its amount, times the value of `spline` there unless that
-    is empty. A band also writes to its neighbours, so even and odd bands take turns.
+    `samples` comes from `Grid.pack`. Each spreads its amount, times the patch's value there if `resample`.
     """
-    if band % 2 != parity:
-        return
-    side = len(layout.side)
-    window = own_scratch(scratch, worker)
-    weights, pitch = advance(window, side * side * LANES), 2 * side * LANES
-    for at in range(band * layout.band_pixels, (band + 1) * layout.band_pixels, LANES):
-        if len(spline):
-            _gather(advance(pointer(spline), layout.guard + at), layout.window, side, window)
-        for first in range(0, samples.shape[1], GROUP):
-            for member in range(GROUP):
-                sample = pointer(samples[at // LANES, first + member])
-                across = advance(weights, member * pitch)
-                down = advance(across, side * LANES)
-                amount = load(sample, 2 * LANES)
-                _spline_weights(load(sample, 0), side, across)
-                _spline_weights(load(sample, LANES), side, down)
-                if len(spline):
-                    amount = amount * _interpolate(window, side, across, down)
-                for row in range(side):
-                    store(down, row * LANES, amount * load(down, row * LANES))
-            here = advance(pointer(target), layout.guard + at)
-            for row in range(side):
-                down = advance(weights, (side + row) * LANES)
-                a, b, c, d = load(down, 0), load(down, pitch), load(down, 2 * pitch), load(down, 3 * pitch)
-                for tap in range(side):
-                    across, place = advance(weights, tap * LANES), layout.window[row * side + tap]
-                    one = multiply_add(a * load(across, 0), b, load(across, pitch))
-                    other = multiply_add(load(here, place), c, load(across, 2 * pitch))
-                    store(here, place, one + multiply_add(other, d, load(across, 3 * pitch)))
+    width, pitch = layout.width, layout.width + LANES
+    for at in range(0, width, LANES):
+        first = advance(own_scratch(scratch, worker), LANES + at)
+        second, third = advance(first, ROUGH_TERMS * pitch), advance(first, 2 * ROUGH_TERMS * pitch)
+        constant = linear = squared = splat(0.0), splat(0.0), splat(0.0)
+        for frame in range(samples.shape[1]):
+            sample = advance(pointer(samples), (band * samples.shape[1] + frame) * 3 * width + at)
+            x, y, amount = load(sample, 0), load(sample, width), load(sample, 2 * width)
+            if resample:
+                slope = multiply_add(_quadratic(second, pitch, x), y, _quadratic(third, pitch, x))
+                amount = amount * multiply_add(_quadratic(first, pitch, x), y, slope)
+            square = x * x
+            constant = _add_powers(constant, amount, x, square)
+            linear = _add_powers(linear, amount * y, x, square)
+            squared = _add_powers(squared, amount * y * y, x, square)
+        _store_powers(first, pitch, constant)
+        _store_powers(second, pitch, linear)
+        _store_powers(third, pitch, squared)
+
+
+@band_kernel
+def steps_band(
+    band: int, worker: int, layout: Layout, source: np.ndarray, neighbours: np.ndarray, result: np.ndarray
+) -> None:
+    """Overwrite `result[d]` with each input pixel's sum of the squared steps to `neighbours[:, d]`."""
+    for direction in range(len(result)):
+        for at in range(0, layout.width, LANES):
+            here, total = advance(_row(source, layout, band), at), splat(0.0)
+            for phase in range(len(source)):
+                for way in range(2):
+                    step = load(here, phase * source.shape[1]) - load(here, neighbours[phase, direction, way])
+                    total = multiply_add(total, step, step)
+            store(pointer(result[direction, band]), at, total)
 
 
 @band_kernel
@@ -198,25 +173,27 @@ def smoothness_band(
     layout: Layout,
     source: np.ndarray,
     neighbours: np.ndarray,
+    cells: np.ndarray,
     stiffness: np.ndarray,
     target: np.ndarray,
     products: np.ndarray,
 ) -> None:
     """Add a weighted graph Laplacian of `source` to `target`, and note the product of the two.
 
-    `stiffness[d]` ties each pixel to the one at `neighbours[phase, d, 0]`; `[..., 1]` leads the other way.
+    An input pixel's `stiffness[d]` ties each of its fine pixels to the one at `neighbours[phase, d, 0]`.
+    `[..., 1]` leads the other way, into the input pixel at `cells[phase, d]`.
     """
-    start, product = layout.guard + band * layout.band_pixels, splat(0.0)
+    start, product = layout.guard + band * layout.width, splat(0.0)
     for phase in range(len(target)):
         own, out = phase * target.shape[1], pointer(target[phase])
-        for at in range(start, start + layout.band_pixels, LANES):
+        for at in range(start, start + layout.width, LANES):
             here = advance(pointer(source), at)
             value, total = load(here, own), load(out, at)
             for direction in range(4):
-                ties = advance(pointer(stiffness[direction]), at)
+                ties = advance(pointer(stiffness), direction * stiffness.shape[1] + at)
                 ahead, behind = neighbours[phase, direction, 0], neighbours[phase, direction, 1]
-                total = multiply_add(total, load(ties, own), value - load(here, ahead))
-                total = multiply_add(total, load(ties, behind), value - load(here, behind))
+                total = multiply_add(total, load(ties, 0), value - load(here, ahead))
+                total = multiply_add(total, load(ties, cells[phase, direction]), value - load(here, behind))
             store(out, at, total)
             product = multiply_add(product, total, value)
     products[band] = total_of(product)
@@ -231,8 +208,6 @@ class Search(NamedTuple):
     response: np.ndarray
     """The system's matrix times `direction`."""
     preconditioner: np.ndarray
-    spread: np.ndarray
-    """Scratch, which `turn_band` clears."""
 
 
 @band_kernel
@@ -243,8 +218,8 @@ def descend_band(
     step = length[0]
     solution, residual, product = pointer(search.solution), pointer(search.residual), splat(0.0)
     for phase in range(len(search.solution)):
-        start = phase * search.solution.shape[1] + layout.guard + band * layout.band_pixels
-        for at in range(start, start + layout.band_pixels, LANES):
+        start = phase * search.solution.shape[1] + layout.guard + band * layout.width
+        for at in range(start, start + layout.width, LANES):
             moved = multiply_add(load(solution, at), splat(step), load(pointer(search.direction), at))
             left = multiply_add(load(residual, at), splat(-step), load(pointer(search.response), at))
             store(solution, at, moved)
@@ -258,8 +233,7 @@ def turn_band(band: int, worker: int, layout: Layout, search: Search, keep: np.n
     """Make the direction the preconditioned residual, plus `keep[0]` times what it was."""
     direction = pointer(search.direction)
     for phase in range(len(search.solution)):
-        start = phase * search.solution.shape[1] + layout.guard + band * layout.band_pixels
-        for at in range(start, start + layout.band_pixels, LANES):
+        start = phase * search.solution.shape[1] + layout.guard + band * layout.width
+        for at in range(start, start + layout.width, LANES):
             steepest = load(pointer(search.residual), at) * load(pointer(search.preconditioner), at)
             store(direction, at, multiply_add(steepest, splat(keep[0]), load(direction, at)))
-            store(pointer(search.spread), at, splat(0.0))

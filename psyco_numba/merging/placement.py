@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from psyco_numba.align import flow as alignment
-from psyco_numba.align.homography import jacobian, scaling, translation
+from psyco_numba.align.homography import jacobian, project, scaling, translation
 from psyco_numba.align.photograph import Photograph
 from psyco_numba.align.registration import Landmarks, register
 from psyco_numba.align.statistics import TINY, block_mean, high_pass, local_mean
@@ -125,10 +125,16 @@ def place(base: Overview, base_bands: list[np.ndarray], frame: Overview, homogra
     inside = _overlap(base, frame, homography)
     flow = alignment.align(base.plane, _onto(base, frame.plane, homography), inside, 1)
     shared = np.flatnonzero(cv2.erode(inside, np.ones((7, 7), np.uint8)))
-    shared = shared[:: len(shared) // _TONE_SAMPLES + 1] if len(shared) else np.arange(inside.size)
-    tones = tuple(
-        fit_tones(_onto(base, frame.smooth_band(index), homography).take(shared), wanted.take(shared))
-        for index, wanted in enumerate(base_bands)
-    )
+    shared = shared if len(shared) else np.arange(inside.size)
+    shared = shared[:: len(shared) // _TONE_SAMPLES + 1]
+    points = np.stack(np.unravel_index(shared, inside.shape)[::-1], axis=1) + flow.reshape(-1, 2)[shared]
+    places = np.nan_to_num(project(homography, points)).astype(np.float32)[None]
+    tones = []
+    for index, wanted in enumerate(base_bands):
+        # Any softer interpolation would lower the contrast of a fine pattern, and pass for less exposure.
+        levels = cv2.remap(
+            frame.smooth_band(index), places, None, cv2.INTER_LANCZOS4, None, cv2.BORDER_REFLECT
+        )
+        tones.append(fit_tones(levels[0], wanted.take(shared)))
     whole = scaling(frame.factor, frame.factor) @ homography @ scaling(1 / base.factor, 1 / base.factor)
-    return Placement(frame.photograph, whole, flow * base.factor, base.factor, tones)
+    return Placement(frame.photograph, whole, flow * base.factor, base.factor, tuple(tones))

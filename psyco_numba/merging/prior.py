@@ -13,7 +13,7 @@ import numpy as np
 from psyco_numba.align.statistics import high_pass, local_mean, on_fine_grid
 from psyco_numba.merging.grid import DIRECTIONS, Grid
 
-WINDOW = 0.7
+WINDOW = 0.6
 """In input pixels."""
 DIAGONAL_SHARE = 0.25
 NOISE_FLOOR, FLOOR = 0.1, 0.4
@@ -25,26 +25,31 @@ class Prior(NamedTuple):
     """A Gaussian prior on a fine plane."""
 
     stiffness: np.ndarray
-    """For each of `DIRECTIONS`, a fine plane of the steps' inverse variances."""
+    """For each of `DIRECTIONS`, the inverse variance of the steps in each input pixel."""
     departure: np.ndarray
     """How far the present picture is from the mean, as a fine plane."""
 
 
-def prior_for(
-    grid: Grid, estimate: np.ndarray, correction: np.ndarray, noise: float, support: np.ndarray
-) -> Prior:
-    """The prior round `estimate`, an ordinary array, given the fine plane of its `correction` so far.
+class Expectation:
+    """The priors round a plane of the single-frame `estimate`, an ordinary array, in frames with `noise`."""
 
-    Where contrast is small beside `noise`, the estimate's finest detail is taken for noise and left out of
-    the mean, as far as other frames `support` the place.
-    """
-    picture, stiffness, contrast = estimate + grid.join(correction), grid.zeros(len(DIRECTIONS)), 0.0
-    for (down, across), plane in zip(DIRECTIONS, stiffness, strict=True):
-        steps = np.roll(picture, (-down, -across), (0, 1)) - picture
-        energy = local_mean(steps * steps, WINDOW * grid.scale) * (grid.scale / hypot(down, across)) ** 2
-        if not (down and across):
-            contrast = contrast + energy / 2
-        share = DIAGONAL_SHARE if down and across else 1
-        grid.split(STIFFNESS * share / (energy + (NOISE_FLOOR * noise + FLOOR)), plane)
-    doubt = on_fine_grid(support, grid.scale) * noise / (noise + SIGNAL_SHARE * contrast)
-    return Prior(stiffness, correction + grid.split(doubt * high_pass(estimate, grid.scale)))
+    def __init__(self, grid: Grid, estimate: np.ndarray, noise: float) -> None:
+        self._grid, self._noise = grid, noise
+        self.estimate, self._finest = grid.split(estimate), grid.split(high_pass(estimate, grid.scale))
+
+    def prior(self, correction: np.ndarray, doubt: np.ndarray) -> Prior:
+        """The prior, given the fine plane of the `correction` so far.
+
+        Where contrast is small beside the noise, the estimate's finest detail is taken for noise and left
+        out of the mean, as far as there is `doubt` of the base, from 0 to 1.
+        """
+        grid, noise, stiffness = self._grid, self._noise, self._grid.coarse_zeros(len(DIRECTIONS))
+        energies = [
+            local_mean(squares, WINDOW) * (grid.scale / hypot(*direction)) ** 2
+            for direction, squares in zip(DIRECTIONS, grid.steps(self.estimate + correction), strict=True)
+        ]
+        for direction, energy, plane in zip(DIRECTIONS, energies, grid.phases(stiffness), strict=True):
+            share = DIAGONAL_SHARE if all(direction) else 1
+            plane[:] = STIFFNESS * share / (energy + (NOISE_FLOOR * noise + FLOOR))
+        doubt = doubt * noise / (noise + SIGNAL_SHARE * (energies[0] + energies[1]) / 2)
+        return Prior(stiffness, correction + grid.split(on_fine_grid(doubt, grid.scale)) * self._finest)

@@ -6,10 +6,13 @@ from typing import NamedTuple
 import numpy as np
 
 from psyco_numba.merging import kernels
-from psyco_numba.merging.grid import Grid
+from psyco_numba.merging.camera import roughly
+from psyco_numba.merging.grid import Grid, Pass
 from psyco_numba.merging.prior import Prior
 from psyco_numba.runtime.driver import bind
 
+DENSITY_SHARE = 0.3
+"""Of the frames' part of the diagonal, in the preconditioner. They hold the finest detail far less firmly."""
 _SOLVED = 1e-6  # in units of the noise's variance
 
 
@@ -30,30 +33,27 @@ def solve(grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps:
     `A` filters by `blur` and samples each frame. `D` takes steps between neighbours, which the prior's
     `stiffness` weights. Conjugate gradients take `steps` from zero.
     """
-    search, products, length, keep = (
-        kernels.Search(*grid.zeros(6)),
-        np.empty(grid.bands),
-        np.zeros(1),
-        np.zeros(1),
+    search, products = (
+        kernels.Search(*(grid.zeros() for _ in kernels.Search._fields)),
+        np.empty(grid.shape[0]),
     )
-    pulls = grid.pack(evidence.shifts, [*map(np.multiply, evidence.weights, evidence.residuals)])
-    grid.run(
-        *grid.spreading(pulls, None, search.spread),
-        *grid.filtering(search.spread, blur, search.residual),
-        grid.smoothing(-prior.departure, prior.stiffness, search.residual, products),
-    )
-    del pulls
-    density = sum(evidence.weights) / grid.scale**4  # about the diagonal of the frames' part
+    samples, length, keep = grid.pack(evidence.shifts), np.zeros(1), np.zeros(1)
+
+    def applying(fine: np.ndarray | None, smoothed: np.ndarray, total: np.ndarray) -> tuple[Pass, Pass]:
+        spread, gather = grid.spreading(samples, roughly(blur), fine, total)
+        return spread, (*gather, grid.smoothing(smoothed, prior.stiffness, total, products))
+
+    for frame, (weights, residual) in enumerate(zip(evidence.weights, evidence.residuals, strict=True)):
+        np.multiply(weights, residual, out=samples[:, frame, 2])
+    grid.run(*applying(None, -prior.departure, search.residual))
+    for frame, weights in enumerate(evidence.weights):
+        samples[:, frame, 2] = weights
+    density = DENSITY_SHARE * sum(evidence.weights) / grid.scale**4
     grid.phases(search.preconditioner)[:] = 1 / (2 * grid.phases(prior.stiffness).sum(axis=0) + density)
 
-    descend = bind(kernels.descend_band, grid.layout, search, length, products)
-    respond = (
-        bind(kernels.turn_band, grid.layout, search, keep),
-        *grid.filtering(search.direction, blur, search.response),
-        *grid.spreading(grid.pack(evidence.shifts, evidence.weights), search.response, search.spread),
-        *grid.filtering(search.spread, blur, search.response),
-        grid.smoothing(search.direction, prior.stiffness, search.response, products),
-    )
+    descend = (bind(kernels.descend_band, grid.layout, search, length, products),)
+    turn = (bind(kernels.turn_band, grid.layout, search, keep),)
+    respond = turn, *applying(search.direction, search.direction, search.response)
     grid.run(descend)
     before = np.inf
     for _ in range(steps):

@@ -7,27 +7,34 @@ import cv2
 import numpy as np
 
 from psyco_numba.align.photograph import Photograph
-from psyco_numba.align.statistics import TINY, high_pass, local_mean
-from psyco_numba.merging.agreement import WINDOW, Misfit, Tolerance, novelty
-from psyco_numba.merging.camera import Camera, blur_taps
-from psyco_numba.merging.grid import COLUMN_MULTIPLE, ROW_MULTIPLE, Grid, rim
+from psyco_numba.align.statistics import high_pass, local_mean
+from psyco_numba.imaging.damage import Damage
+from psyco_numba.merging.agreement import BLUR_SIGMA, WINDOW, Misfit, Tolerance, novelty, sharpness
+from psyco_numba.merging.camera import Camera, blur_taps, coding_error
+from psyco_numba.merging.grid import COLUMN_MULTIPLE, RIM, ROW_MULTIPLE, Grid
 from psyco_numba.merging.placement import Placement
-from psyco_numba.merging.prior import prior_for
+from psyco_numba.merging.prior import Expectation
 from psyco_numba.merging.solver import Evidence, solve
 from psyco_numba.merging.view import View, read_planes
 from psyco_numba.runtime.integers import round_up
 
-MARGIN = 12
+MARGIN = 8
 """Input pixels of context on each side of a tile."""
-ROUNDS = 3
-STEPS, CHROMA_STEPS = 16, 8
+FIRST_TRACKS = 2
+"""Steps of tracking before the first round. Each later round takes one more."""
+LEAST_ROUNDS = 2
+"""There is otherwise one for each unit of the scale, since a finer grid needs motion more exactly."""
+STEPS, CHROMA_STEPS = 12, 4
+"""Of the solver in each round."""
 UNRESOLVED = 0.2, 0.02
 """The share of the base's fine contrast that a true frame may leave unexplained: at first, and later."""
 UNRESOLVED_BIAS = 0.002
 GRAIN = 0.1
 NOISE_FLOOR = 0.5
+"""A frame's variance is its misfit's energy plus this share of the noise, so that luck earns no weight."""
 BASE_WEIGHT = 0.33
 MODEL_ERROR = 0.007
+"""The share of the fine contrast that no fit explains, because blur and motion are not known exactly."""
 LEAST_NOVELTY = 0.2
 """A frame is left out of a tile if no more than this share of it is new."""
 _GRAIN_TAPS = np.array([1, -2, 1], np.float32) / np.float32(np.sqrt(6))
@@ -40,6 +47,8 @@ class Scene(NamedTuple):
     estimate: Photograph
     scale: int
     placements: Sequence[Placement]
+    damage: Damage
+    """What a codec did to the base, in levels. The other frames are taken to have as much."""
 
 
 class Merged(NamedTuple):
@@ -70,6 +79,22 @@ def _read_mirrored(
     return planes, np.pad(clear, margins)
 
 
+class _Plane:
+    """One plane of a tile as it is solved for: the estimate, its correction and the patches of their sum."""
+
+    def __init__(self, grid: Grid, estimate: np.ndarray, camera: Camera) -> None:
+        self._grid, self.camera, self.correction = grid, camera, grid.zeros()
+        self.expectation = Expectation(grid, estimate, camera.noise)
+        self.predict()
+        self.estimated = grid.centres(self.patches).copy()
+        """What the base frame would show of the estimate."""
+
+    def predict(self) -> None:
+        """Bring `patches` up to date with the correction."""
+        picture = self.expectation.estimate + self.correction
+        self.patches = self._grid.patches(picture, self.camera.blur(self._grid.scale))
+
+
 class Tile:
     """The base's `rows` and `columns`, with a margin, and what each frame shows of them."""
 
@@ -82,63 +107,62 @@ class Tile:
         self._rgb = scene.base.rgb
         self.base, clear = _read_mirrored(scene.base, origin, shape)
         self.estimate, _ = _read_mirrored(scene.estimate, origin, shape, scene.scale)
-        edge = rim(scene.scale)
-        self.inside = np.pad(clear[edge:-edge, edge:-edge], edge).astype(np.float32)
+        self.inside = np.pad(clear[RIM:-RIM, RIM:-RIM], RIM).astype(np.float32)
         self.views = [View(placement, self.grid, origin) for placement in scene.placements]
         self.contrast = [local_mean(np.square(high_pass(plane, 1)), WINDOW) for plane in self.base]
+        self._coding = [
+            coding_error(scene.damage, each, chroma=self._rgb and plane > 0)
+            for plane, each in enumerate(self.contrast)
+        ]
         # Noise varies with brightness. What the base has at the highest frequencies bounds it locally.
         self._grain = [
             local_mean(np.square(cv2.sepFilter2D(plane, -1, _GRAIN_TAPS, _GRAIN_TAPS)), 3)
             for plane in self.base
         ]
 
-    def _spline(self, fine: np.ndarray, camera: Camera) -> np.ndarray:
-        return self.grid.filter(fine, blur_taps(self.grid.scale, camera.aliasing, camera.softness))
+    def patches(self, picture: np.ndarray, camera: Camera) -> np.ndarray:
+        """What frames would record of an ordinary array on the fine grid."""
+        return self.grid.patches(self.grid.split(picture), camera.blur(self.grid.scale))
 
     def _tolerance(self, plane: int, camera: Camera, *, first: bool) -> Tolerance:
         # An edge in luma also disturbs the chroma of a real camera.
         contrast = self.contrast[plane] + (0.1 * self.contrast[0] if plane else 0)
         energy = camera.noise + UNRESOLVED[not first] * contrast + GRAIN * self._grain[plane]
-        return Tolerance(energy, camera.mottle + UNRESOLVED_BIAS * contrast)
+        coding = self._coding[plane]
+        return Tolerance(energy + 3 * coding, camera.mottle + UNRESOLVED_BIAS * contrast + 0.2 * coding)
 
     def _misfit(self, view: View, plane: int, predicted: np.ndarray, tolerance: Tolerance) -> Misfit:
         return Misfit.of(view.values(plane) - predicted, view.samples.present * self.inside, tolerance.energy)
 
     def _misfits(
-        self, views: Sequence[View], plane: int, grid: Grid, spline: np.ndarray, tolerance: Tolerance
+        self, views: Sequence[View], plane: int, grid: Grid, patches: np.ndarray, tolerance: Tolerance
     ) -> list[Misfit]:
         return [
-            self._misfit(view, plane, grid.sample(spline, view.samples.shifts)[0], tolerance)
+            self._misfit(view, plane, grid.sample(patches, view.samples.shifts)[0], tolerance)
             for view in views
         ]
 
     def differences(self, plane: int, camera: Camera) -> list[Misfit]:
         """How each frame differs from the base's own pixels, interpolated."""
         grid = self._coarse_grid
-        spline = grid.filter(grid.split(self.base[plane]), blur_taps(1))
-        return self._misfits(self.views, plane, grid, spline, self._tolerance(plane, camera, first=True))
+        patches = grid.patches(grid.split(self.base[plane]), blur_taps(1))
+        return self._misfits(self.views, plane, grid, patches, self._tolerance(plane, camera, first=True))
 
-    def track(
-        self, views: Sequence[View], camera: Camera, correction: np.ndarray | None = None
-    ) -> np.ndarray:
-        """Fit each view better to the estimate plus `correction`, and return the spline of that."""
-        tolerance, fine = (
-            self._tolerance(0, camera, first=correction is None),
-            self.grid.split(self.estimate[0]),
-        )
-        spline = self._spline(fine if correction is None else fine + correction, camera)
+    def track(self, views: Sequence[View], patches: np.ndarray, camera: Camera, *, first: bool) -> None:
+        """Fit each view better to `patches`, which are of the estimate if `first`."""
+        tolerance = self._tolerance(0, camera, first=first)
         for view in views:
-            predicted = self.grid.sample(spline, view.samples.shifts, gradient=True)
+            predicted = self.grid.sample(patches, view.samples.shifts, gradient=True)
             misfit = self._misfit(view, 0, predicted[0], tolerance)
             view.track(misfit.residual, predicted[1:], misfit.present / (camera.noise + misfit.energy))
-        return spline
 
     def merge(self, cameras: Sequence[Camera]) -> Merged:
         """Solve for each plane, given how each was recorded."""
-        grid, camera, correction = self.grid, cameras[0], self.grid.zeros()
-        self.track(self.views, camera)
-        spline = self.track(self.views, camera)
-        misfits = self._misfits(self.views, 0, grid, spline, self._tolerance(0, camera, first=True))
+        grid, camera = self.grid, cameras[0]
+        overall = _Plane(grid, self.estimate[0], camera)
+        for _ in range(FIRST_TRACKS):
+            self.track(self.views, overall.patches, camera, first=True)
+        misfits = self._misfits(self.views, 0, grid, overall.patches, self._tolerance(0, camera, first=True))
         novelties = np.array([*map(novelty, misfits, self.differences(0, camera))])
         present = np.array([misfit.present for misfit in misfits])
         copied = self._count(present * (1 - novelties))
@@ -148,34 +172,51 @@ class Tile:
             nothing = np.zeros((len(cameras), *self.estimate[0].shape), np.float32)
             return Merged(nothing, np.zeros_like(self.inside), served, self._count(present), [])
 
-        misfits, novelties, others = [misfits[index] for index in kept], novelties[kept], []
-        for number in range(ROUNDS):
+        misfits, planes = [misfits[index] for index in kept], [overall]
+        merits = novelties[kept] * self._sharpnesses(views, misfits, camera)
+        rounds = max(grid.scale, LEAST_ROUNDS)
+        for number in range(rounds):
             tolerance = self._tolerance(0, camera, first=not number)
             if number:
-                misfits = self._misfits(views, 0, grid, self.track(views, camera, correction), tolerance)
-            trusts = novelties * [misfit.trust(tolerance) for misfit in misfits]
-            if number == ROUNDS - 1:  # motion is settled, so the other planes can have their say
-                others = [
-                    self._judge(views, plane, cameras[plane], trusts) for plane in range(1, len(cameras))
+                overall.predict()
+                self.track(views, overall.patches, camera, first=False)
+                misfits = self._misfits(views, 0, grid, overall.patches, tolerance)
+            trusts, judged = merits * [misfit.trust(tolerance) for misfit in misfits], [misfits]
+            if number == rounds - 1:  # motion is settled, so the other planes can have their say
+                planes += [_Plane(grid, *pair) for pair in zip(self.estimate[1:], cameras[1:], strict=False)]
+                judged += [
+                    self._judge(views, index, planes[index], trusts) for index in range(1, len(planes))
                 ]
             total = np.square(local_mean(trusts.sum(axis=0), 1))
             support = total / (total + 0.5)
-            correction += self._improve(views, 0, camera, correction, misfits, trusts, support)
-        corrections = [correction] + [
-            self._improve(views, plane, cameras[plane], grid.zeros(), each, trusts, support)
-            for plane, each in enumerate(others, 1)
-        ]
+            for index, plane in enumerate(planes):
+                self._improve(views, index, plane, judged[index], trusts, support)
         served[kept] = self._count(trusts)
-        return Merged(np.array([*map(grid.join, corrections)]), support, served, copied, misfits)
+        return Merged(
+            np.array([grid.join(plane.correction) for plane in planes]), support, served, copied, misfits
+        )
+
+    def clear(self, plane: int, camera: Camera) -> np.ndarray:
+        """From 0 where the base's fine contrast is only noise, to 1 where it is far above that."""
+        return np.square(self.contrast[plane] / (self.contrast[plane] + 8 * camera.noise))
+
+    def _sharpnesses(
+        self, views: Sequence[View], misfits: Sequence[Misfit], camera: Camera
+    ) -> list[np.ndarray]:
+        grid, clear = self.grid, self.clear(0, camera)
+        blurring = self.patches(-high_pass(self.estimate[0], BLUR_SIGMA * grid.scale), camera)
+        return [
+            sharpness(misfit, grid.sample(blurring, view.samples.shifts)[0], clear, camera.noise)
+            for view, misfit in zip(views, misfits, strict=True)
+        ]
 
     def _count(self, shares: np.ndarray) -> np.ndarray:
         return shares[:, *self._own].sum(axis=(1, 2), dtype=float)
 
-    def _judge(self, views: Sequence[View], plane: int, camera: Camera, trusts: np.ndarray) -> list[Misfit]:
+    def _judge(self, views: Sequence[View], index: int, plane: _Plane, trusts: np.ndarray) -> list[Misfit]:
         """The misfits of a further plane. Lowers `trusts` where a frame differs in it."""
-        tolerance = self._tolerance(plane, camera, first=True)
-        spline = self._spline(self.grid.split(self.estimate[plane]), camera)
-        misfits = self._misfits(views, plane, self.grid, spline, tolerance)
+        tolerance = self._tolerance(index, plane.camera, first=True)
+        misfits = self._misfits(views, index, self.grid, plane.patches, tolerance)
         for trust, misfit in zip(trusts, misfits, strict=True):
             trust *= misfit.trust(tolerance)
         return misfits
@@ -183,31 +224,28 @@ class Tile:
     def _improve(
         self,
         views: Sequence[View],
-        plane: int,
-        camera: Camera,
-        correction: np.ndarray,
+        index: int,
+        plane: _Plane,
         misfits: Sequence[Misfit],
         trusts: np.ndarray,
         support: np.ndarray,
-    ) -> np.ndarray:
-        """What to add to a plane's `correction`."""
-        grid, centred = self.grid, np.zeros((2, *self.grid.shape), np.float32)
-        estimated, corrected = (
-            grid.sample(self._spline(fine, camera), centred)[0]
-            for fine in (grid.split(self.estimate[plane]), correction)
-        )
-        # The estimate has heard the base already. With no other frame, the base only holds it where it is.
-        base_residual = support * (self.base[plane] - estimated) - corrected
-        noise = camera.noise + MODEL_ERROR * self.contrast[plane]
+    ) -> None:
+        """Add to a plane's correction."""
+        grid, camera, coding = self.grid, plane.camera, self._coding[index]
+        # The estimate has heard the base already, and has less of a codec's errors. Unless other frames
+        # can outvote the base's noise, the base only holds the picture where it is.
+        doubt = support * camera.noise / (camera.noise + 2 * coding)
+        wanted = plane.estimated + doubt * (self.base[index] - plane.estimated)
+        noise = camera.noise + MODEL_ERROR * self.contrast[index]
         weights = (
-            trust / (NOISE_FLOOR * noise + misfit.energy + TINY)
+            trust / (NOISE_FLOOR * noise + misfit.energy + coding)
             for trust, misfit in zip(trusts, misfits, strict=True)
         )
         evidence = Evidence(
-            [centred, *(view.samples.shifts for view in views)],
-            [self.inside * BASE_WEIGHT / noise, *weights],
-            [base_residual, *(misfit.residual for misfit in misfits)],
+            [np.zeros((2, *grid.shape), np.float32), *(view.samples.shifts for view in views)],
+            [self.inside * BASE_WEIGHT / (noise + BASE_WEIGHT * coding), *weights],
+            [wanted - grid.centres(plane.patches), *(misfit.residual for misfit in misfits)],
         )
-        prior = prior_for(grid, self.estimate[plane], correction, camera.noise, support)
-        blur = blur_taps(grid.scale, camera.aliasing, camera.softness)
-        return solve(grid, blur, evidence, prior, CHROMA_STEPS if plane and self._rgb else STEPS)
+        prior = plane.expectation.prior(plane.correction, doubt)
+        steps = CHROMA_STEPS if index and self._rgb else STEPS
+        plane.correction += solve(grid, camera.blur(grid.scale), evidence, prior, steps)

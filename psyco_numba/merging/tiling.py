@@ -19,7 +19,7 @@ from psyco_numba.merging.tile import MARGIN, Scene, Tile
 from psyco_numba.runtime.driver import worker_count
 from psyco_numba.runtime.integers import ceil_div
 
-TILE_SIDE, TILE_SAMPLES = 200, 4_000_000
+TILE_SIDE, TILE_SAMPLES = 240, 4_000_000
 """A tile is smaller if its frames and planes would together have more samples than this."""
 PROBES, PROBE_SIDE = 5, 96
 

@@ -11,9 +11,9 @@ import numpy as np
 
 from psyco_numba.align.homography import corners, jacobian, project, translation
 from psyco_numba.align.photograph import Photograph, Window
-from psyco_numba.align.statistics import block_mean, local_mean, on_fine_grid
+from psyco_numba.align.statistics import local_mean, on_fine_grid
 from psyco_numba.merging.exposure import ToneCurve
-from psyco_numba.merging.grid import BAND_ROWS, Grid
+from psyco_numba.merging.grid import Grid
 from psyco_numba.merging.placement import Placement
 from psyco_numba.runtime.driver import bind
 from psyco_numba.runtime.jit import band_kernel
@@ -26,7 +26,7 @@ DAMPING = 1.0
 SIGNIFICANT = 0.4
 PLAY = 6
 """Pixels by which tracking may leave the coarse flow."""
-_FURTHEST = 0.52  # the spline's window loses a millionth of the weight of a sample this far out
+_FURTHEST = 0.55  # a patch soon goes astray beyond its pixel
 
 
 def read_planes(
@@ -54,31 +54,51 @@ class Samples(NamedTuple):
 
 @band_kernel
 def _snap_band(
-    band: int,
-    worker: int,
-    homography: np.ndarray,
-    backwards: np.ndarray,
-    flow: np.ndarray,
-    valid: np.ndarray,
-    samples: Samples,
+    y: int, worker: int, places: np.ndarray, backwards: np.ndarray, valid: np.ndarray, samples: Samples
 ) -> None:
-    """Overwrite `samples`. `backwards` takes a small step in the frame to one in the tile."""
-    h, (height, width) = homography, valid.shape
-    for y in range(band * BAND_ROWS, (band + 1) * BAND_ROWS):
-        for x in range(flow.shape[1]):
-            moved_x, moved_y = x + flow[y, x, 0], y + flow[y, x, 1]
-            nearness = 1 / (h[2, 0] * moved_x + h[2, 1] * moved_y + h[2, 2])
-            u = (h[0, 0] * moved_x + h[0, 1] * moved_y + h[0, 2]) * nearness
-            v = (h[1, 0] * moved_x + h[1, 1] * moved_y + h[1, 2]) * nearness
-            column, row = np.rint(u), np.rint(v)
-            shift_x = backwards[0, 0] * (column - u) + backwards[0, 1] * (row - v)
-            shift_y = backwards[1, 0] * (column - u) + backwards[1, 1] * (row - v)
-            index, present = 0, 0 <= column < width and 0 <= row < height
-            if present:
-                index = int(row) * width + int(column)
-                present = valid[int(row), int(column)] and max(abs(shift_x), abs(shift_y)) < _FURTHEST
-            samples.indices[y, x], samples.present[y, x] = index, present
-            samples.shifts[0, y, x], samples.shifts[1, y, x] = (shift_x, shift_y) if present else (0.0, 0.0)
+    """Overwrite `samples`, given each pixel's `x` and `y` in the frame, `(2, h, w)`.
+
+    `backwards` takes a small step in the frame to one in the tile.
+    """
+    (height, width), zero = valid.shape, np.float32(0)
+    xx, xy, yx, yy = backwards[0, 0], backwards[0, 1], backwards[1, 0], backwards[1, 1]
+    indices, shifts, presence = samples
+    for x in range(places.shape[2]):
+        u, v = places[0, y, x], places[1, y, x]
+        column, row = np.rint(u), np.rint(v)
+        shift_x, shift_y = xx * (column - u) + xy * (row - v), yx * (column - u) + yy * (row - v)
+        index, present = 0, 0 <= column < width and 0 <= row < height
+        if present:
+            index = int(row) * width + int(column)
+            present = valid[np.uint32(row), np.uint32(column)] and max(abs(shift_x), abs(shift_y)) < _FURTHEST
+        indices[y, x], presence[y, x] = index, present
+        shifts[0, y, x], shifts[1, y, x] = (shift_x, shift_y) if present else (zero, zero)
+
+
+def _halved(plane: np.ndarray) -> np.ndarray:
+    """The sums of 2x2 blocks."""
+    rows = plane[..., ::2, :] + plane[..., 1::2, :]
+    return rows[..., ::2] + rows[..., 1::2]
+
+
+def _fit_flow(moments: np.ndarray, sigma: float, step: int, wider: np.ndarray | None) -> np.ndarray:
+    """The flow `(2, h, w)` over windows of `sigma`, from `moments` summed over blocks of `step` pixels.
+
+    It is that of the `wider` windows, except where these contradict it.
+    """
+    xx, xy, yy, x, y, u, v = (local_mean(each, sigma / step) for each in moments)
+    damping = DAMPING * (step / sigma) ** 2
+    x += u * (damping * (FLOW_STEP / step) ** 2)
+    y += v * (damping * (FLOW_STEP / step) ** 2)
+    xx += damping
+    yy += damping
+    found = np.array([yy * x - xy * y, xx * y - xy * x]) / np.maximum(xx * yy - xy * xy, damping**2)
+    if wider is None:
+        return found
+    du, dv = change = found - wider
+    surprise = local_mean((xx * du + 2 * xy * dv) * du + yy * dv * dv, sigma / step)
+    surprise = np.square(surprise * ((sigma / step) ** 2 / SIGNIFICANT))
+    return wider + surprise / (1 + surprise) * change
 
 
 class View:
@@ -87,15 +107,16 @@ class View:
     def __init__(self, placement: Placement, grid: Grid, origin: tuple[int, int]) -> None:
         self._grid, step = grid, FLOW_STEP / placement.factor
         first_y, first_x = ((start + FLOW_STEP / 2) / placement.factor - 0.5 for start in origin)
-        self.flow = cv2.warpAffine(
+        flow = cv2.warpAffine(
             placement.flow,
             np.array([[step, 0, first_x], [0, step, first_y]]),
             (grid.shape[1] // FLOW_STEP, grid.shape[0] // FLOW_STEP),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
+        self._flow = np.array(cv2.split(flow))
         homography = placement.homography @ translation(origin[1], origin[0])
-        reach = (float(np.abs(self.flow).max()) + PLAY) * np.sign(corners(grid.shape))
+        reach = (float(np.abs(flow).max()) + PLAY) * np.sign(corners(grid.shape))
         outline = np.nan_to_num(project(homography, corners(grid.shape) + reach))
         size = np.array(placement.photograph.shape[::-1])
         left, top = outline.min(axis=0).clip(0, size - 1).astype(int)
@@ -104,14 +125,25 @@ class View:
         self._planes = read_planes(placement.photograph, window, placement.tones)
         self._valid = placement.photograph.valid[window].copy()
         self._homography = translation(-left, -top) @ homography
-        self._backwards = np.linalg.pinv(jacobian(homography, np.array(grid.shape[::-1]) / 2))
+        self._backwards = np.linalg.pinv(jacobian(homography, np.array(grid.shape[::-1]) / 2)).astype(
+            np.float32
+        )
         coarse = np.empty((3, *grid.shape), np.float32)
         self.samples = Samples(np.empty(grid.shape, np.intp), coarse[:2], coarse[2])
         self._snap()
 
     def _snap(self) -> None:
-        flow = on_fine_grid(self.flow, FLOW_STEP)
-        self._grid.run(bind(_snap_band, self._homography, self._backwards, flow, self._valid, self.samples))
+        down, across = (
+            np.arange(FLOW_STEP / 2 - 0.5, side, FLOW_STEP, np.float32) for side in self._grid.shape
+        )
+        points = cv2.merge([self._flow[0] + across, self._flow[1] + down[:, None]])
+        places = np.array(
+            [
+                on_fine_grid(each, FLOW_STEP)
+                for each in cv2.split(cv2.perspectiveTransform(points, self._homography))
+            ]
+        )
+        self._grid.run((bind(_snap_band, places, self._backwards, self._valid, self.samples),))
 
     def values(self, plane: int) -> np.ndarray:
         """A plane of the frame at `samples`."""
@@ -125,25 +157,11 @@ class View:
         """
         (across, down), (pull_x, pull_y) = gradient, weights * gradient
         pairs = (pull_x, across), (pull_x, down), (pull_y, down), (pull_x, residual), (pull_y, residual)
-        xx, xy, yy, x, y = (block_mean(first * second, FLOW_STEP) for first, second in pairs)
-        u, v = cv2.split(self.flow)
-        moments = [xx, xy, yy, xx * u + xy * v - x, xy * u + yy * v - y, u, v]
-        answer = None
-        for sigma in reversed(WINDOWS):
-            xx, xy, yy, x, y, mean_u, mean_v = (local_mean(each, sigma / FLOW_STEP) for each in moments)
-            damping = DAMPING / sigma**2
-            x += damping * mean_u
-            y += damping * mean_v
-            xx += damping
-            yy += damping
-            determinant = np.maximum(xx * yy - xy * xy, damping**2)
-            found = (yy * x - xy * y) / determinant, (xx * y - xy * x) / determinant
-            if answer is not None:
-                du, dv = found[0] - answer[0], found[1] - answer[1]
-                surprise = local_mean(xx * du * du + 2 * xy * du * dv + yy * dv * dv, sigma / FLOW_STEP)
-                surprise = (surprise * (sigma**2 / SIGNIFICANT)) ** 2
-                share = surprise / (1 + surprise)
-                found = answer[0] + share * du, answer[1] + share * dv
-            answer = found
-        self.flow += (cv2.merge(answer) - self.flow).clip(-1, 1)
+        xx, xy, yy, x, y = (_halved(first * second) for first, second in pairs)
+        u, v = self._flow
+        moments = np.array([xx, xy, yy, xx * u + xy * v - x, xy * u + yy * v - y, u, v])
+        fewer, (narrow, middle, wide) = _halved(moments), WINDOWS
+        answer = _fit_flow(fewer, middle, 2 * FLOW_STEP, _fit_flow(fewer, wide, 2 * FLOW_STEP, None))
+        answer = _fit_flow(moments, narrow, FLOW_STEP, np.array([on_fine_grid(each, 2) for each in answer]))
+        self._flow += (answer - self._flow).clip(-1, 1)
         self._snap()

@@ -17,6 +17,7 @@ from psyco_numba.models import catalogue
 from psyco_numba.pipeline import diagnosis
 from psyco_numba.pipeline.checks import (
     channel_axis_of,
+    check_damage,
     check_image,
     check_nodata,
     layout_of,
@@ -102,6 +103,7 @@ def merge(
     base = check_base(base, len(arrays))
     axis = channel_axis_of(arrays[base or 0].shape, channel_axis)
     arrays = [np.moveaxis(array, axis, -1) if array.ndim == 3 else array for array in arrays]
+    damage = check_damage(damage)
     tell = progress or (lambda _: None)
     burst = Burst(_photographs(arrays, base, options), base, threads, lambda share: tell(REGISTERED * share))
     pixels = arrays[burst.base]
@@ -112,6 +114,7 @@ def merge(
         )
     image, coverage, reasons = burst.merge(
         lambda whole: np.atleast_3d(at_scale(steps, whole).upscale_region(pixels, damage=damage)),
+        damage,
         lambda share: tell(REGISTERED + (1 - REGISTERED) * share),
     )
     tell(1.0)

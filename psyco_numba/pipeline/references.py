@@ -163,14 +163,8 @@ def _diagnose(
     return options.told(given, rgb=photograph.rgb), options.told(found, rgb=photograph.rgb) or Damage()
 
 
-def _levels(photograph: Photograph) -> np.ndarray:
-    """The size of one level of each band, in the image's own units."""
-    brighter = [1, 0, 0] if photograph.rgb else [1] * photograph.count
-    return photograph.as_colours(np.reshape(brighter, (-1, 1, 1))).ravel()
-
-
 def _in_levels(damage: Damage, photograph: Photograph) -> list[Damage]:
-    return [damage.scaled(1 / level) for level in _levels(photograph).tolist()]
+    return [damage.scaled(1 / level) for level in photograph.level_sizes.tolist()]
 
 
 def _base(photograph: Photograph, scale: int, options: Options, told: Damage | None, restores: bool) -> Base:
@@ -187,7 +181,7 @@ def _base(photograph: Photograph, scale: int, options: Options, told: Damage | N
         planes = [photograph.plane(index, window) for index in range(photograph.count)]
         if not photograph.rgb:
             return [run(plane, damage) for plane, damage in zip(planes, damages, strict=True)]
-        levels = photograph.as_colours(np.stack(planes)) / _levels(photograph)
+        levels = photograph.as_colours(np.stack(planes)) / photograph.level_sizes
         colours = run(levels.astype(np.float32), damages[0])
         brightness = luma(colours)
         return [brightness, colours[..., 0] - brightness, colours[..., 2] - brightness]

@@ -193,7 +193,7 @@ def _enlarge(
         enlarged = enlarge_region(page, at_scale(plan, scale), pixels, damage, options.threads)
         return enlarged.astype(pixels.dtype, copy=False)[..., order]
 
-    image, coverage, reasons = burst.merge(enlarge, lambda share: tell(progress, _MERGED * share))
+    image, coverage, reasons = burst.merge(enlarge, damage, lambda share: tell(progress, _MERGED * share))
     work.coverage += zip((frame.name for frame in frames), coverage, reasons, strict=True)
     image = image if isinstance(order, slice) else image[..., np.argsort(order)]
     yield (
