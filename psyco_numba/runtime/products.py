@@ -195,32 +195,32 @@ def _add_products(sums: Four, factor: Vector, values: Four) -> Four:
 
 
 @inline
-def _add_totals(result: Pointer, sums: Four) -> None:
-    for column in range(4):
-        result[column] += total_of(sums[column])
+def _add_totals(result: Pointer, step: int, sums: Four) -> None:
+    for row in range(4):
+        result[row * step] += total_of(sums[row])
 
 
 @routine
 def correlate(
     first: Pointer, rows: int, second: Pointer, columns: int, blocks: int, step: int, result: Pointer
 ) -> None:
-    """`result += first @ second.T` in float32, over `blocks` blocks `step` apart, 4x4 at a time."""
+    """`result += first @ second.T` in float32, over `blocks` blocks `step` apart.
+
+    It makes 4x2 sums at a time, since AVX2 has too few registers for 4x4.
+    """
     zero = zeros_like(load_half(first, 0))
     for row in range(0, rows, 4):
-        for column in range(0, columns, 4):
-            a = b = c = d = zero, zero, zero, zero
+        for column in range(0, columns, 2):
+            a = b = zero, zero, zero, zero
             for block in range(blocks):
                 left = advance(first, block * step + row * BLOCK)
                 right = advance(second, block * step + column * BLOCK)
                 for lane in range(0, BLOCK, HALF):
-                    (w, x, y, z), values = _four_rows(left, lane), _four_rows(right, lane)
-                    a, b = _add_products(a, w, values), _add_products(b, x, values)
-                    c, d = _add_products(c, y, values), _add_products(d, z, values)
-            out = advance(result, row * columns + column)
-            _add_totals(out, a)
-            _add_totals(advance(out, columns), b)
-            _add_totals(advance(out, 2 * columns), c)
-            _add_totals(advance(out, 3 * columns), d)
+                    values = _four_rows(left, lane)
+                    a = _add_products(a, load_half(right, lane), values)
+                    b = _add_products(b, load_half(right, BLOCK + lane), values)
+            _add_totals(advance(result, row * columns + column), columns, a)
+            _add_totals(advance(result, row * columns + column + 1), columns, b)
 
 
 def quantise(
