@@ -133,4 +133,4 @@ def write(clip: Clip, file: BinaryIO, stamp: bytes) -> None:
         for _ in range(min(max(due, 1), 3) if clip.deinterlaced else 1):
             file.writelines([_FRAME, *(np.ascontiguousarray(plane).data for plane in frame.planes)])
             written += 1
-    file.flush()
+        file.flush()  # the next program in a pipe is waiting for it
