@@ -47,15 +47,16 @@ def released(spoilt: list[Sample]) -> str:
 def waifu2x(spoilt: list[Sample], levels: tuple[str, ...]) -> str:
     """At its best level. At x4 a clean pass follows."""
     chains = [(level, "clean")[: spoilt[0].scale // 2] for level in levels]
-    peers = [[Peer(f"waifu2x-photo-{each}", 2, "openvino-bf16") for each in chain] for chain in chains]
+    peers = [[Peer(f"waifu2x-photo-{each}", 2) for each in chain] for chain in chains]
     return cell(max((peer_gains(spoilt, chain) for chain in peers), key=np.mean))
 
 
 def file_rows(images: Images, scale: int) -> Iterator[list[str]]:
     for name, (case, levels) in FILES.items():
         spoilt = samples(images, scale, case)
-        peer = waifu2x(spoilt, levels) if scale != 3 else ""
-        gan = cell(peer_gains(spoilt, [Peer("RealESRGAN-general", 4, "openvino-bf16")])) if scale == 4 else ""
+        rivalled = scale == 2 or (scale == 4 and name in ("PNG", "JPEG 75"))  # the peers take minutes a row
+        peer = waifu2x(spoilt, levels) if rivalled else ""
+        gan = cell(peer_gains(spoilt, [Peer("RealESRGAN-general", 4)])) if rivalled and scale == 4 else ""
         yield [f"x{scale}", name, *ours(spoilt), peer, gan, released(spoilt)]
 
 

@@ -1,5 +1,6 @@
 """Fixtures for every test."""
 
+import os
 from contextlib import nullcontext
 from pathlib import Path
 from typing import NamedTuple
@@ -7,6 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pytest
 from PIL import Image
+
+os.environ.setdefault(
+    "OMP_WAIT_POLICY", "passive"
+)  # idle threads would spin on the other test process's core
 
 ROOT = Path(__file__).resolve().parents[1]
 TWINS = (

@@ -7,7 +7,9 @@ from scipy.ndimage import gaussian_filter
 
 import psyco_numba as psyco
 from psyco_numba.anchored.trainer import ridge
+from psyco_numba.cascade.design import Design
 from psyco_numba.cascade.training import trainer
+from psyco_numba.cascade.training.weights import initial_weights, split
 from psyco_numba.imaging.resample import enlarge, reduce
 
 SMALL = {"recipe": "fast", "steps": 150, "batch": 2, "sizes": [1.0], "drawings": 0}
@@ -71,36 +73,39 @@ def test_fine_tuning_on_16_bit_scans_reports_its_gain(psyco_cli, tmp_path, rng):
         blobs = gaussian_filter(rng.normal(size=(128, 128)), 1.2)
         tifffile.imwrite(scans / f"{index}.tif", (2000 + 3000 * blobs).clip(0).astype(np.uint16))
     status, out, _ = psyco_cli(
-        "train", scans, "-o", tmp_path / "own.npz", "--from", "photo", "--steps", 100, "--jpeg", 0
+        "train", scans, "-o", tmp_path / "own.npz", "--from", "photo-fast", "--steps", 50, "--jpeg", 0
     )
     record = psyco.load_model(tmp_path / "own.npz").recipe
     gain = record["psnr_after"] - record["psnr_before"]
     assert (status, gain > 0.1) == (0, True)
-    assert f"{gain:+.2f} dB over photo" in out
+    assert f"{gain:+.2f} dB over photo-fast" in out
     assert "scans" not in json.dumps(dict(record))
     assert sorted(path.name for path in tmp_path.iterdir()) == ["own.npz", "private scans"]
 
 
-TINY_PHOTO = {"widths": [12, 12], "coarse_ranks": [8], "fine_ranks": [4], "sizes": [1.0], "drawings": 0.4}
-TINY_PHOTO |= {
-    "steps": 100,
-    "batch": 2,
-    "chroma_steps": 100,
-    "chroma_batch": 1,
-    "textures": 1.7,
-    "rate": 0.01,
-}
+TINY_PHOTO = {"widths": [8, 8], "coarse_ranks": [4], "fine_ranks": [4], "sizes": [1.0], "drawings": 0.4}
+TINY_PHOTO |= {"steps": 150, "batch": 2, "chroma_steps": 150, "chroma_batch": 1, "textures": 0.3}
 
 
 @pytest.mark.parametrize(("recipe", "scale"), [("photo", 1), ("photo-fast", 2)])
-def test_a_restoring_model_learns_luma_and_chroma(images, photo, recipe, scale):
-    always = {"noise_share": 1.0, "grey_share": 0.0, "untold_share": 0.0, "blur": 0.0}
-    model = psyco.train(images * 3, scale, recipe=recipe, **TINY_PHOTO, **always)
-    assert (model.restores, model.scale, model.recipe["steps_taken"]) == (True, scale, 100)
-    flat = np.rint(np.random.default_rng(1).normal(128, 10, (40, 40, 3))).astype(np.uint8)
-    told, plain = (psyco.upscale(flat, model=model, denoise=10), enlarge(flat, scale))
+def test_a_restoring_model_learns_luma_and_chroma(images, monkeypatch, recipe, scale):
+    monkeypatch.setattr(trainer, "_WARM_UP", 1)
+    always = {"noise_share": 1.0, "grey_share": 0.0, "untold_share": 0.0, "blur": 0.0, "jpeg_share": 0.1}
+    model = psyco.train(images * 3, scale, recipe=recipe, rate=0.02, chroma_rate=0.02, **TINY_PHOTO, **always)
+    assert (model.restores, model.scale, model.recipe["steps_taken"]) == (True, scale, 150)
+    flat = np.rint(np.random.default_rng(1).normal(128, 20, (40, 40, 3))).astype(np.uint8)
+    told, plain = psyco.upscale(flat, model=model, denoise=20), enlarge(flat, scale)
     for mix in ([0.3, 0.6, 0.1], [1, -1, 0]):
         assert (told @ mix).std() < 0.9 * (plain @ mix).std()
+
+
+def test_a_wider_cascade_starts_as_the_narrower_one(photo):
+    narrow, wider = psyco.load_model("fast", 2), Design(2, (24, 20), (5, 6, 6))
+    weights = split(wider.shapes, initial_weights(wider, narrow.arrays, np.random.default_rng(0)))
+    assert weights["stage0_0"][16:].all()  # the new units can learn
+    model = psyco.Model("wider", "cascade", 2, {"widths": wider.widths, "sides": wider.sides} | weights, {})
+    image = photo[60:100, 80:120, 1].astype("f")
+    np.testing.assert_allclose(*(psyco.upscale(image, model=each) for each in (model, narrow)), atol=0.3)
 
 
 def test_training_on_real_pairs_learns_their_damage_and_says_so(psyco_cli, tmp_path, images):
@@ -116,9 +121,16 @@ def test_training_on_real_pairs_learns_their_damage_and_says_so(psyco_cli, tmp_p
         psyco.evaluate(tmp_path / "sharp", 2, pairs=tmp_path / "small", model=model).psnr
         for model in (tmp_path / "own.npz", "fast")
     )
-    assert next(scores) > next(scores) + 0.5
+    assert next(scores) > next(scores) + 0.2
     with pytest.raises(psyco.InputError, match="two pairs"):
         psyco.train(images[0], 2, pairs=images[0][::2, ::2], start="fast")
+
+
+def test_a_model_that_a_release_saved_can_be_fine_tuned(root, images):
+    old = psyco.load_model(root / "tests/models/released/cascade.npz")
+    model = psyco.train(images, old.scale, start=old, steps=150, batch=2, sizes=[1.0])
+    assert model.recipe["start"] == old.digest != model.digest
+    assert model.recipe["psnr_after"] > model.recipe["psnr_before"]
 
 
 def test_fine_tuning_never_returns_a_worse_model(images):

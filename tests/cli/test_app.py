@@ -53,7 +53,9 @@ def test_version(psyco_cli):
 def test_models(psyco_cli):
     assert [line.split()[0] for line in psyco_cli("models").out.splitlines()[1:]] == list(NAMES)
     records = json.loads(psyco_cli("models", "--json").out)
-    assert [(each["name"], each["scales"]) for each in records if each["default"]] == [("photo", [2, 3, 4])]
+    assert [(each["name"], each["scales"]) for each in records if each["default"]] == [
+        ("photo", [1, 2, 3, 4])
+    ]
 
 
 @pytest.mark.parametrize(

@@ -3,33 +3,28 @@
 import os
 import subprocess
 import sys
-from contextlib import ExitStack
 
 import pytest
-from numba.core.codegen import get_host_cpu_features
 
-TARGETS = {"generic": "", "haswell": "+avx,+avx2,+fma"}
+from psyco_numba.runtime.vectors import LANES
 
-
-@pytest.fixture(scope="module")
-def runs(root):
-    """A test process for each target that this CPU can run. They compile side by side."""
-    command = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/models/test_twins.py"]
-    with ExitStack() as stack:
-        started = {}
-        for name, features in TARGETS.items():
-            if set(features.split(",")) - {""} <= set(get_host_cpu_features().split(",")):
-                environment = os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features}
-                process = subprocess.Popen(
-                    command, cwd=root, env=environment, stdout=subprocess.PIPE, text=True
-                )
-                started[name] = stack.enter_context(process)
-        yield started
+TWINS = "tests/models/test_twins.py"
+TARGETS = {
+    "generic": ("", [TWINS, "-k", "test_cascade or some_axes"]),  # its long code is slow to compile
+    "haswell": ("+avx,+avx2,+fma", [TWINS, "tests/cascade/test_restoring_twins.py"]),
+}
 
 
 @pytest.mark.parametrize("name", TARGETS)
-def test_twins_agree(runs, name):
-    if name not in runs:
-        pytest.skip(f"this CPU cannot run code for {name}")
-    report, _ = runs[name].communicate()
-    assert runs[name].returncode == 0, report[-3000:]
+def test_twins_agree(root, name):
+    features, tests = TARGETS[name]
+    if features and LANES == 16:
+        pytest.skip("this CPU's vectors are no wider")
+    run = subprocess.run(
+        [sys.executable, "-m", "pytest", "-q", "-n", "0", "-p", "no:cacheprovider", *tests],
+        cwd=root,
+        env=os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features},
+        stdout=subprocess.PIPE,
+        text=True,
+    )
+    assert run.returncode == 0, run.stdout[-3000:]
