@@ -76,7 +76,7 @@ class Burst:
         self, candidates: list[int], moment: int | None, each: Map
     ) -> tuple[int, list[np.ndarray | str]]:
         """The first of `candidates` may be a stray, so those that it does not match are tried in turn."""
-        tried = []
+        tried: list[tuple[tuple[bool, int, int], int, list[np.ndarray | str]]] = []
         while candidates and len(tried) < MOST_BASES_TRIED:
             found = self._register(self._overviews[candidates[0]], each)
             related = [index for index, homography in enumerate(found) if not isinstance(homography, str)]

@@ -103,8 +103,8 @@ class Grid:
         sides = []
         for planes, count in (fine, self.scale), (terms, blur.shape[2]):
             scratch = planes is self._row_halfway or planes is self._row_patches
-            numbers = np.arange(count * (self.scale if down else blur.shape[2]))
-            numbers = numbers.reshape(count, -1).T if down else numbers.reshape(-1, count)
+            order = np.arange(count * (self.scale if down else blur.shape[2]))
+            numbers = order.reshape(count, -1).T if down else order.reshape(-1, count)
             places = LANES + numbers * self._pitch if scratch else numbers * self._length
             sides.append((planes, scratch, np.ascontiguousarray(places)))
         (source, source_scratch, inputs), target = sides[::-1] if back else sides

@@ -33,10 +33,8 @@ def solve(grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps:
     `A` filters by `blur` and samples each frame. `D` takes steps between neighbours, which the prior's
     `stiffness` weights. Conjugate gradients take `steps` from zero.
     """
-    search, products = (
-        kernels.Search(*(grid.zeros() for _ in kernels.Search._fields)),
-        np.empty(grid.shape[0]),
-    )
+    search = kernels.Search(*(grid.zeros() for _ in kernels.Search._fields))
+    products = np.empty(grid.shape[0])
     samples, length, keep = grid.pack(evidence.shifts), np.zeros(1), np.zeros(1)
 
     def applying(fine: np.ndarray | None, smoothed: np.ndarray, total: np.ndarray) -> tuple[Pass, Pass]:

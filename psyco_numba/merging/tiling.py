@@ -13,7 +13,6 @@ from psyco_numba.align.statistics import high_pass
 from psyco_numba.imaging.resample import axis_weights
 from psyco_numba.imaging.separable import apply_weights
 from psyco_numba.merging.calibration import Map, calibrate
-from psyco_numba.merging.camera import Camera
 from psyco_numba.merging.placement import Overview
 from psyco_numba.merging.tile import MARGIN, Scene, Tile
 from psyco_numba.runtime.driver import worker_count
@@ -22,6 +21,9 @@ from psyco_numba.runtime.integers import ceil_div
 TILE_SIDE, TILE_SAMPLES = 240, 4_000_000
 """A tile is smaller if its frames and planes would together have more samples than this."""
 PROBES, PROBE_SIDE = 5, 96
+
+Place = tuple[range, range]
+"""A tile's rows and columns."""
 
 
 @contextmanager
@@ -41,9 +43,13 @@ def _cut(length: int, longest: int) -> list[range]:
     return [range(start, stop) for start, stop in pairwise(ends.tolist())]
 
 
-def _probes(base: Overview) -> list[tuple[range, range]]:
+def _places(shape: tuple[int, int], side: int) -> list[Place]:
+    return list(product(_cut(shape[0], side), _cut(shape[1], side)))
+
+
+def _probes(base: Overview) -> list[Place]:
     """A few small tiles, from fairly plain ones, which show noise, to the busiest, which shows blur."""
-    places = list(product(*(_cut(length, PROBE_SIDE) for length in base.photograph.shape)))
+    places = _places(base.photograph.shape, PROBE_SIDE)
     if len(places) <= PROBES:
         return places
     contrast, step = np.abs(high_pass(base.plane, 1)) * base.valid, base.factor
@@ -66,27 +72,27 @@ def merge_tiles(
     """Add to `result`. Returns the shares of the picture that each frame served, and only repeated."""
     planes = (len(scene.placements) + scene.scale**2) * (scene.base.count + 1)
     side = min(max(isqrt(TILE_SAMPLES // planes), PROBE_SIDE), TILE_SIDE)
-    places = list(product(*(_cut(length, side) for length in scene.base.shape)))
+    places = _places(scene.base.shape, side)
     # Threads take a tile each. A lone tile has them all for its kernels.
     kernel_threads = threads if len(places) == 1 else 1
 
-    def merge_tile(place: tuple[range, range]) -> np.ndarray:
+    def merge_tile(place: Place) -> np.ndarray:
         merged = Tile(scene, *place, kernel_threads).merge(cameras)
         if merged.served.any():
             _add(scene, merged.corrections, place, result)
         return np.array([merged.served, merged.copied])
 
     with workers(threads) as each:
-        cameras: list[Camera] = calibrate(list(each(lambda at: Tile(scene, *at, 1), _probes(base))), each)
+        cameras = calibrate(list(each(lambda at: Tile(scene, at[0], at[1], 1), _probes(base))), each)
         counts = np.zeros((2, len(scene.placements)))
         for done, count in enumerate(each(merge_tile, places), 1):
             counts += count
             progress(done / (len(places) + 1))
-    served, copied = counts / max(np.count_nonzero(scene.base.valid), 1)
+    served, copied = counts / max(int(np.count_nonzero(scene.base.valid)), 1)
     return served, copied
 
 
-def _add(scene: Scene, corrections: np.ndarray, place: tuple[range, range], result: np.ndarray) -> None:
+def _add(scene: Scene, corrections: np.ndarray, place: Place, result: np.ndarray) -> None:
     """Add a tile's corrections to its part of `result`, resampled if that is not at the scene's scale."""
     if len(corrections) > scene.base.count:
         corrections = corrections[1:]  # the mean of several bands only guided them

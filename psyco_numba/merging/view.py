@@ -125,24 +125,19 @@ class View:
         self._planes = read_planes(placement.photograph, window, placement.tones)
         self._valid = placement.photograph.valid[window].copy()
         self._homography = translation(-left, -top) @ homography
-        self._backwards = np.linalg.pinv(jacobian(homography, np.array(grid.shape[::-1]) / 2)).astype(
-            np.float32
-        )
+        middle = np.array(grid.shape[::-1]) / 2
+        self._backwards = np.linalg.pinv(jacobian(homography, middle)).astype(np.float32)
         coarse = np.empty((3, *grid.shape), np.float32)
         self.samples = Samples(np.empty(grid.shape, np.intp), coarse[:2], coarse[2])
         self._snap()
 
     def _snap(self) -> None:
         down, across = (
-            np.arange(FLOW_STEP / 2 - 0.5, side, FLOW_STEP, np.float32) for side in self._grid.shape
+            np.arange(FLOW_STEP / 2 - 0.5, side, FLOW_STEP, dtype=np.float32) for side in self._grid.shape
         )
         points = cv2.merge([self._flow[0] + across, self._flow[1] + down[:, None]])
-        places = np.array(
-            [
-                on_fine_grid(each, FLOW_STEP)
-                for each in cv2.split(cv2.perspectiveTransform(points, self._homography))
-            ]
-        )
+        moved = cv2.split(cv2.perspectiveTransform(points, self._homography))
+        places = np.array([on_fine_grid(each, FLOW_STEP) for each in moved])
         self._grid.run((bind(_snap_band, places, self._backwards, self._valid, self.samples),))
 
     def values(self, plane: int) -> np.ndarray:

@@ -34,7 +34,7 @@ def frames_near(file: BinaryIO, format: Format, at: float | None, count: int, ma
     with reader.read(file, format, max_pixels) as clip:
         period, seconds = float(1 / clip.rate), clip.seconds
     at = (seconds or 0) / 2 if at is None else at
-    start = max(at - (count + 1) * period, 0)
+    start = max(min(at, seconds or at) - (count + 1) * period, 0)
     frames: deque[Frame] = deque(maxlen=count)
     with reader.read(file, format, max_pixels, Excerpt(start)) as clip:
         later = 0

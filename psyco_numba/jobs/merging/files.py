@@ -122,7 +122,7 @@ def _merge(
             "choose fewer, or raise --max-pixels (max_pixels=)"
         )
     stills = [_decide(frame, target, options, selection.aspect, may_pass=True) for frame in frames]
-    arrays = []
+    arrays: list[np.ndarray] = []
     for frame, still in zip(frames, stills, strict=True):
         tell(progress, _DECODED * len(arrays) / len(frames))
         page = still.source.pages[0]

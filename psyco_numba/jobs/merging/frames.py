@@ -146,7 +146,7 @@ def _clip(
     tagged = primaries in _WIDE_GAMUTS or transfer in _HIGH_RANGES
     metadata, frames = Metadata(cicp=(primaries, transfer) if tagged else None), []
     for image, time in zip(stills.images, stills.times, strict=True):
-        page = Page.plain((*image.shape[:2], 3), image.dtype, image.view)
+        page = Page.plain((image.shape[0], image.shape[1], 3), image.dtype, image.view)
         page = replace(page, damage=stills.damage, metadata=metadata)
         document = Document(source.format.name, [page], notes=tuple(stills.notes))
         frames.append(Frame(f"the frame at {time:.3f} s", place, formats.by_name("png"), document))

@@ -1,0 +1,160 @@
+"""The solver's passes, against plain NumPy on ordinary arrays.
+
+A tile's rows run into one another, so its rim is compared only where the fine plane is zero round it.
+"""
+
+from itertools import product
+
+import numpy as np
+import pytest
+from numpy.lib.stride_tricks import sliding_window_view
+
+from psyco_numba.align.photograph import Photograph
+from psyco_numba.imaging.resample import reduce
+from psyco_numba.merging.camera import blur_taps, roughly
+from psyco_numba.merging.exposure import ToneCurve
+from psyco_numba.merging.grid import DIRECTIONS, RIM, Grid
+from psyco_numba.merging.placement import Placement
+from psyco_numba.merging.prior import Prior
+from psyco_numba.merging.solver import Evidence, solve
+from psyco_numba.merging.view import View
+
+SHAPE, INNER = (12, 64), np.s_[..., RIM:-RIM, RIM:-RIM]
+every_scale = pytest.mark.parametrize("scale", [1, 2, 3, 4])
+
+
+def noise(rng, *shape):
+    return rng.uniform(-0.5, 0.5, shape).astype(np.float32)
+
+
+def rimless(planes):
+    result = np.zeros_like(planes)
+    result[INNER] = planes[INNER]
+    return result
+
+
+def footprints(blur, shifts):
+    """`(h, w, n, n)`: what each fine pixel round an input pixel gives to its sample."""
+    taps = blur.reshape(-1, blur.shape[2]).T.astype(float)
+    across, down = (np.polynomial.polynomial.polyval(shift.astype(float), taps) for shift in shifts)
+    return np.einsum("ihw,jhw->hwij", down, across)
+
+
+def recorded(picture, blur, shifts):
+    pixels, scale, _ = blur.shape
+    windows = sliding_window_view(np.pad(picture, pixels // 2 * scale), (pixels * scale,) * 2)
+    return (windows[::scale, ::scale] * footprints(blur, shifts)).sum(axis=(2, 3))
+
+
+def spread(amounts, blur, shifts):
+    """The transpose of `recorded`."""
+    (pixels, scale, _), (height, width) = blur.shape, amounts.shape
+    margin, shares = pixels // 2 * scale, amounts[..., None, None] * footprints(blur, shifts)
+    total = np.zeros((height * scale + 2 * margin, width * scale + 2 * margin))
+    for y, x in product(range(pixels * scale), repeat=2):
+        total[y::scale, x::scale][:height, :width] += shares[..., y, x]
+    return total[margin:-margin, margin:-margin]
+
+
+def laplacian(picture, stiffness, scale):
+    total = np.zeros(picture.shape)
+    for direction, weights in zip(DIRECTIONS, stiffness, strict=True):
+        step = picture - np.roll(picture, np.negative(direction), (0, 1))
+        pull = np.kron(weights, np.ones((scale, scale))) * step
+        total += pull - np.roll(pull, direction, (0, 1))
+    return total
+
+
+def stored(grid, planes):
+    result = grid.coarse_zeros(len(planes))
+    grid.phases(result)[:] = planes
+    return result
+
+
+@every_scale
+def test_sampling_and_its_gradient(rng, scale):
+    grid, blur, shifts = Grid(SHAPE, scale, 1), blur_taps(scale, 0.5, 0.2), noise(rng, 2, *SHAPE)
+    picture = noise(rng, *np.multiply(SHAPE, scale))
+    np.testing.assert_array_equal(grid.join(grid.split(picture)), picture)
+    found = grid.sample(grid.patches(grid.split(picture), blur), shifts, gradient=True)
+    expected = [recorded(picture, blur, shifts)]
+    for step in 1e-4 * np.eye(2)[..., None, None]:
+        expected += [(recorded(picture, blur, shifts + step) - recorded(picture, blur, shifts - step)) / 2e-4]
+    np.testing.assert_allclose(found[INNER], np.array(expected)[INNER], atol=1e-5)  # float32
+
+
+@pytest.mark.parametrize("scale", [2, 3, 4])
+def test_a_frame_is_the_bicubic_reduction_of_the_moved_scene(scale):
+    def waves(shift):
+        y, x = np.indices(np.multiply(SHAPE, scale)) / scale
+        return (np.sin(1.9 * (x + shift)) + np.cos(1.3 * (y + shift))).astype(np.float32)
+
+    grid = Grid(SHAPE, scale, 1)
+    patches = grid.patches(grid.split(waves(0)), blur_taps(scale))
+    for shift, tolerance in (0, 1e-4), (0.4, 0.02), (-0.25, 0.02):  # the cubic is exact only at no shift
+        found = grid.sample(patches, np.full((2, *SHAPE), shift, np.float32))[0]
+        np.testing.assert_allclose(found[INNER], reduce(waves(shift), scale)[INNER], atol=tolerance)
+
+
+@every_scale
+@pytest.mark.parametrize("resample", [False, True])
+def test_spreading(rng, scale, resample):
+    grid, blur = Grid(SHAPE, scale, 2), roughly(blur_taps(scale))
+    shifts, amounts = noise(rng, 3, 2, *SHAPE), rimless(noise(rng, 3, *SHAPE))
+    picture, samples, total = noise(rng, *np.multiply(SHAPE, scale)), grid.pack(shifts), grid.zeros()
+    samples[:, :, 2] = amounts.swapaxes(0, 1)
+    grid.run(*grid.spreading(samples, blur, grid.split(picture) if resample else None, total))
+    expected = sum(
+        spread(amount * (recorded(picture, blur, shift) if resample else 1), blur, shift)
+        for amount, shift in zip(amounts, shifts, strict=True)
+    )
+    np.testing.assert_allclose(grid.join(total), expected, atol=1e-5 * np.abs(expected).max())
+
+
+@every_scale
+def test_steps_and_smoothing(rng, scale):
+    grid, stiffness = Grid(SHAPE, scale, 1), rimless(noise(rng, 4, *SHAPE) + 1)
+    picture, before = noise(rng, 2, *np.multiply(SHAPE, scale))
+    for direction, found in zip(DIRECTIONS, grid.steps(grid.split(picture)), strict=True):
+        squares = [(picture - np.roll(picture, np.multiply(direction, way), (0, 1))) ** 2 for way in (1, -1)]
+        expected = np.reshape(squares, (2, SHAPE[0], scale, SHAPE[1], scale)).mean(axis=(0, 2, 4))
+        np.testing.assert_allclose(found[1:-1, 1:-1], expected[1:-1, 1:-1], atol=1e-6)
+
+    total, products = grid.split(before), np.empty(SHAPE[0])
+    grid.run((grid.smoothing(grid.split(picture), stored(grid, stiffness), total, products),))
+    expected = before + laplacian(picture, stiffness, scale)
+    np.testing.assert_allclose(grid.join(total), expected, atol=1e-5)
+    np.testing.assert_allclose(products, (expected * picture).reshape(SHAPE[0], -1).sum(axis=1), atol=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1, 2, 3])
+def test_the_solver_zeroes_the_gradient_of_its_objective(rng, scale):
+    grid, blur, stiffness = Grid(SHAPE, scale, 1), blur_taps(scale), noise(rng, 4, *SHAPE) / 10 + 0.1
+    evidence = Evidence(noise(rng, 3, 2, *SHAPE), rimless(noise(rng, 3, *SHAPE) + 1), noise(rng, 3, *SHAPE))
+    departure = noise(rng, *np.multiply(SHAPE, scale))
+
+    def gradient(correction):
+        rough, total = roughly(blur), laplacian(departure + correction, stiffness, scale)
+        for shifts, weights, residual in zip(*evidence, strict=True):
+            total += spread(weights * (recorded(correction, rough, shifts) - residual), rough, shifts)
+        return np.abs(total[1:-1, 1:-1]).max()
+
+    solution = solve(grid, blur, evidence, Prior(stored(grid, stiffness), grid.split(departure)), 60)
+    assert gradient(grid.join(solution)) < 2e-3 * gradient(np.zeros_like(departure))
+
+
+def test_each_pixel_takes_the_frames_nearest(rng):
+    pixels = rng.integers(0, 256, (20, 50, 1), np.uint8)
+    turn = np.array([[np.cos(0.1), -np.sin(0.1)], [np.sin(0.1), np.cos(0.1)]])
+    homography = np.vstack([np.column_stack([turn, (-4.3, 2.2)]), (0, 0, 1)])
+    flow, tones = np.full((*SHAPE, 2), 0.25, np.float32), (ToneCurve((), (0.0, 1.0)),)
+    frame = Photograph(pixels, rgb=False, alpha=False, nodata=int(pixels[8, 8, 0]))
+    view = View(Placement(frame, homography, flow, 1, tones), Grid(SHAPE, 2, 1), (0, 0))
+
+    places = np.tensordot(turn, np.indices(SHAPE)[::-1] + 0.25, 1) + homography[:2, 2, None, None]
+    x, y = nearest = np.rint(places).astype(int)
+    shifts, values = np.tensordot(turn.T, nearest - places, 1), pixels[y.clip(0, 19), x.clip(0, 49), 0]
+    present = (x >= 0) & (x < 50) & (y >= 0) & (y < 20) & (values != pixels[8, 8, 0])
+    np.testing.assert_array_equal(view.samples.present[INNER], present[INNER])
+    np.testing.assert_array_equal((view.values(0) * present)[INNER], (values * present)[INNER])
+    np.testing.assert_allclose(view.samples.shifts[INNER], (shifts * present)[INNER], atol=1e-4)
