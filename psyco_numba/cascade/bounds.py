@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psyco_numba.engine.canvas import Canvas
-from psyco_numba.engine.method import BLUR, CHROMA_NOISE, CHROMA_STEP, DEBLOCKED_STEP, NOISE, SUBSAMPLED
+from psyco_numba.engine.method import BLUR, NOISE
 from psyco_numba.engine.mixing import interpolate
 from psyco_numba.runtime.driver import Step, bind
 from psyco_numba.runtime.jit import band_kernel, inline
@@ -26,7 +26,6 @@ PLANES = 5
 _DEPTH = 3.0  # a valley may be this many times deeper again than it looks
 _NOISE_SLACK, _BLUR_SLACK = 3.0, 2.0
 _FAINT = 40.0  # times the noise: below this range, light that the network removed was noise
-_CHROMA_SLACK = 5.0  # steps and sigmas
 _SPREAD = np.array([[1, 2, 2, 2, 1]]) / 8
 
 
@@ -64,25 +63,6 @@ def bounding_steps(canvas: Canvas, result: int, phases: int, first: int, reach: 
         interpolate(canvas, deficit, spread, _SPREAD, reach),
         bind(_give_back, canvas.scratch, *over(0), places, canvas.at(spread), canvas.told),
     ]
-
-
-def hold_chroma(canvas: Canvas, source: int, result: int) -> Step:
-    """At scale 1, keep a plane of chroma as near its `source` as the damage told could have left it."""
-    return bind(_hold, canvas.scratch, canvas.area, canvas.at(source), canvas.at(result), canvas.told)
-
-
-@band_kernel
-def _hold(
-    band: int, worker: int, scratch: np.ndarray, area: int, source: int, result: int, told: int
-) -> None:
-    base = own_scratch(scratch, worker)
-    numbers = advance(base, told)
-    if numbers[SUBSAMPLED] or numbers[BLUR]:  # whose harm grows with the contrast
-        return
-    slack = splat(_CHROMA_SLACK * (numbers[CHROMA_STEP] + numbers[DEBLOCKED_STEP] + numbers[CHROMA_NOISE]))
-    for at in range(0, area, LANES):
-        value = load(base, source + at)
-        store(base, result + at, smaller(larger(load(base, result + at), value - slack), value + slack))
 
 
 @inline

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psyco_numba.cascade import bounds, chroma
+from psyco_numba.cascade import bounds, chroma, colour_bounds
 from psyco_numba.cascade.design import Design
 from psyco_numba.cascade.filters import Rows
 from psyco_numba.cascade.stage import ByteLayers, Layers, Memory
@@ -101,7 +101,7 @@ class Cascade(LocalMethod):
             *self._cell_steps(canvas.half, Planes(self._phases, sources, targets)),
             *(join(canvas, phases, whole) for phases, whole in outward),
             *(
-                bounds.hold_chroma(canvas, *ends)
+                colour_bounds.hold_chroma(canvas, *ends)
                 for ends in zip(planes.chroma, planes.chroma_targets, strict=True)
             ),
         ]
@@ -121,5 +121,8 @@ class Cascade(LocalMethod):
             colour = chroma.ChromaPass(
                 design, canvas, planes.chroma, planes.target, planes.chroma_targets, self._chroma_planes
             )
-            return steps + colour.steps(self._arrays, {})
+            steps += colour.steps(self._arrays, {})
+            if self._variant.bounded:
+                steps.append(colour_bounds.hold_channels(canvas, planes, self.scale**2))
+            return steps
         return steps + interpolate_chroma(canvas, planes, self.scale)

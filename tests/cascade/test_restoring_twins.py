@@ -31,6 +31,7 @@ def test_a_random_model(photo, rng, design, damage):
         random_model(design, rng),
         photo[88:96, 100:120] + rng.uniform(0, 5, (8, 20, 3)).astype("f"),
     )
+    image[:, 12:, 0] = 255  # a channel that is flat where the others are not
     expected = twins.restore(model.arrays, design.scale, image, damage)
     assert (
         np.abs(

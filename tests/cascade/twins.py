@@ -95,4 +95,11 @@ def restore(arrays, scale, rgb, damage):
         chroma = run_filter(arrays, f"fine{index}", shape, luma, chroma, levels, damage)
     green = luma - 0.299 * chroma[0] - 0.114 * chroma[1]
     inner = np.s_[pad * scale : -pad * scale]
-    return np.dstack([green + chroma[0], green, green + chroma[1]])[inner, inner]
+    result = np.dstack([green + chroma[0], green, green + chroma[1]])
+    if scale > 1 and not (damage and damage.lossy):
+        floor, ceiling = (each(rgb, (3, 3, 1)) for each in (minimum_filter, maximum_filter))
+        slack = 3 * (ceiling - floor + (damage.noise + damage.chroma_noise if damage else 0))
+        result = result.clip(
+            *(np.kron(each, np.ones((scale, scale, 1))) for each in (floor - slack, ceiling + slack))
+        )
+    return result[inner, inner]
