@@ -1,6 +1,7 @@
 """Start-up, and each command's time and memory, with a cold kernel cache and a warm one."""
 
 import shutil
+import sys
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -12,7 +13,7 @@ from bench.images import ROOT, SHARED, T91, mosaic, read
 from bench.report import heading, table, verdict, wants_full
 from bench.timing import PSYCO, run_command
 
-HELP_SECONDS, WARM_SECONDS, FIRST_SECONDS = 0.3, 1.2, 20
+HELP_SECONDS, FIRST_SECONDS = 0.3, 20
 BATCH, FRAMES = 20, 60
 
 
@@ -22,10 +23,21 @@ def start_up(folder: Path) -> Iterator[list[str]]:
     first = run_command(small, **cache)
     if "compiling" not in first.stderr:
         raise SystemExit("the first run did not say that it was compiling")
+    Image.open(ROOT / "data/astronaut.png").save(folder / "small.jpg")
+    jpeg = (*PSYCO, "upscale", folder / "small.jpg", "--overwrite")
+    pairs = [
+        (run_command(jpeg, **cache).seconds, run_command((sys.executable, "-c", "import numba")).seconds)
+        for _ in range(7)
+    ]
+    ours, numba = np.min(pairs, axis=0)
+    yield [
+        "A 256x256 JPEG, warm",
+        f"{ours:.2f} s",
+        f"{ours / numba:.2f} times `import numba`, {verdict(ours <= 2 * numba)}",
+    ]
     for name, seconds, limit in (
         ("`psyco --help`", min(run_command((*PSYCO, "--help")).seconds for _ in range(5)), HELP_SECONDS),
         ("A 256x256 PNG, the very first run", first.seconds, FIRST_SECONDS),
-        ("The same, warm", min(run_command(small, **cache).seconds for _ in range(5)), WARM_SECONDS),
     ):
         yield [name, f"{seconds:.2f} s", f"{limit} s, {verdict(seconds < limit)}"]
 

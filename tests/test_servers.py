@@ -24,6 +24,7 @@ from concurrent.futures import ThreadPoolExecutor
 with ThreadPoolExecutor(8) as pool:  # first use comes from all of them at once
     results = set(pool.map(work, [2] * 64))
 assert results == {work(1)}
+assert multiprocessing.get_start_method(allow_none=True) is None  # still the caller's to choose
 assert numba.threading_layer() == os.environ["NUMBA_THREADING_LAYER"]
 
 stop = threading.Event()

@@ -1,5 +1,5 @@
 """The `psyco` command: it parses, calls the library and prints."""
 
-from psyco_numba.cli.app import main
+from psyco_numba.cli.app import main, run
 
-__all__ = ["main"]
+__all__ = ["main", "run"]

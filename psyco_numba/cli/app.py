@@ -1,5 +1,6 @@
 """The table of commands, and the entry point that turns errors into one line and an exit status."""
 
+import gc
 import logging
 import sys
 import warnings
@@ -7,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib import import_module
 from io import TextIOWrapper
-from typing import Annotated
+from typing import Annotated, NoReturn
 
 import typer
 
@@ -17,6 +18,7 @@ from psyco_numba.errors import PsycoError, UsageError
 # Command NAME is the function NAME in the module cli.NAME. Those modules import the library inside the
 # function, so that help and completion do not wait for it.
 COMMANDS = ("upscale", "merge", "compare", "match", "evaluate", "train", "models", "serve", "warm")
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 def _show_version(wanted: bool) -> None:
@@ -84,3 +86,11 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError:
         report_error("out of memory: use a smaller image or scale, or a TIFF, which is streamed")
     return 1
+
+
+def run() -> NoReturn:
+    """Be the whole process. Start-up and shut-down would each spend a tenth of a second seeking garbage."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    status = main()
+    gc.freeze()
+    sys.exit(status)

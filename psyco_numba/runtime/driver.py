@@ -6,6 +6,7 @@ A band kernel (see `jit.band_kernel`) is serial, and takes its band, its worker 
 
 import os
 import threading
+from contextlib import nullcontext
 from typing import Any, NamedTuple
 
 import numba
@@ -157,6 +158,8 @@ def run_bands(count: int, *steps: Step, threads: int | None = None) -> None:
 def _launch(program: np.ndarray, counter: np.ndarray, failure: np.ndarray, stop: int, workers: int) -> None:
     if not threading_layer._is_initialized:
         with global_compiler_lock:  # which a fork waits for
+            # Numba's own lock against forks would start a second Python, to track its semaphore.
+            threading_layer._backend_init_process_lock = nullcontext()  # type: ignore[assignment]
             threading_layer._launch_threads()
     callers_choice = numba.get_num_threads()
     numba.set_num_threads(workers)  # idle OpenMP threads would spin away a cgroup's quota
