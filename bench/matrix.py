@@ -14,7 +14,7 @@ from bench.report import heading, milliseconds, table, wants_full
 from bench.timing import THREADS, least_time, peak_megabytes
 from psyco_numba.models.catalogue import SCALES, scales_of
 
-MODELS = ("bicubic", "psyco-32", "psyco-1024", "fast", "balanced", "best", "photo")
+MODELS = ("bicubic", "psyco-32", "psyco-1024", "fast", "balanced", "best", "photo-fast", "photo")
 SEARCHES = ("es", "nlm", "sc")
 CHANNELS, DTYPES = ("grey", "rgb", "rgba"), ("uint8", "uint16", "float32")
 SMALL, SEARCHED, MEDIUM, LARGE = (64, 64), (170, 170), (1080, 1920), (5774, 8660)
@@ -47,6 +47,7 @@ def cases(full: bool) -> Iterator[Case]:
         )
         yield from (Case("fast", 2, "grey", dtype, LARGE) for dtype in DTYPES)
     yield from (Case("photo", scale, "rgb") for scale in (1.5, 2.5, 6))
+    yield from (Case(model, 1, "rgb") for model in MODELS[-2:])
     yield from (Case(model, 3, size=SEARCHED) for model in SEARCHES if 3 in scales_of(model))
 
 
@@ -60,6 +61,8 @@ def row(case: Case, peak_rate: float) -> list[str]:
     image = variant(_photograph(case.size), case.channels, case.dtype)
     channels = "bands" if case.channels == "grey" else case.channels
     call = partial(psyco.upscale, image, case.scale, model=case.model, channels=channels, threads=THREADS)
+    if case.scale == 1:  # which has nothing to do unless it is told of damage
+        call = partial(call, denoise=10)
     result_bytes = call().nbytes
     seconds, pixels = least_time(call, rounds=1 if case.size == LARGE else 3), case.size[0] * case.size[1]
     share = ""

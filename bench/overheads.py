@@ -10,7 +10,7 @@ from bench.images import frame, mosaic, variant
 from bench.report import heading, milliseconds, table, verdict
 from bench.timing import THREADS, interleaved, peak_megabytes
 
-MODELS = ("fast", "photo")
+MODELS = ("fast", "photo-fast")
 LIMITS = {("rgb", "uint8"): 1.4, ("grey", "uint16"): 2, ("grey", "float32"): 2}
 SIZES = ((500, 500), (1080, 1920), (3000, 4000), (5774, 8660))
 SPREAD, SMALL_CALL, MEGABYTES = 0.25, 0.3e-3, 200
