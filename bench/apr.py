@@ -8,6 +8,7 @@ from matplotlib.figure import Figure
 import psyco_numba as psyco
 from bench.images import as_luma, test_set
 from bench.report import heading, machine, save_figure, table, wants_full
+from bench.unseen import kinds
 from psyco_numba.evaluation import quantise, without_border
 from psyco_numba.imaging.metrics import psnr, ssim
 from psyco_numba.imaging.resample import crop_to_multiple, enlarge, reduce
@@ -18,8 +19,8 @@ NAMES = ("es", "nlm", "sc")
 TILE_COUNTS = (2, 7, 28, 112)
 
 
-def truths(name, every=1):
-    return [crop_to_multiple(as_luma(image), SCALE) for image in test_set(name, every).values()]
+def truths(images):
+    return [crop_to_multiple(as_luma(image), SCALE) for image in images.values()]
 
 
 def method_of(model, **arrays):
@@ -93,8 +94,11 @@ def figures(images):
 
 
 def main():
-    full = wants_full("also ten Urban100 images, the paper's own steps, and Figs. 2 and 3")
-    sets = {"Set14": truths("Set14")} | ({"every tenth Urban100": truths("Urban100", 10)} if full else {})
+    full = wants_full("also two more sets, the paper's own steps, and Figs. 2 and 3")
+    sets = {"Set14": test_set("Set14")}
+    if full:
+        sets["scikit-image's photographs"] = kinds()["Photographs"]
+        sets["every tenth Urban100"] = test_set("Urban100", 10)
     for name, images in sets.items():
         heading(f"APR: {name} at x3", f"The protocol of `psyco evaluate`. {machine()}.")
         header = [
@@ -108,9 +112,9 @@ def main():
             "Seconds",
             "Most seconds",
         ]
-        table(header, rows_of_table(images, full and name == "Set14"))
+        table(header, rows_of_table(truths(images), full and name == "Set14"))
     if full:
-        figures(truths("Set5"))
+        figures(truths(test_set("Set5")))
 
 
 if __name__ == "__main__":

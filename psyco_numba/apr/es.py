@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from psyco_numba.apr import mrf, patches
+from psyco_numba.apr import mrf, nlm, patches
 from psyco_numba.apr.candidates import Candidates, Pool
 from psyco_numba.apr.framework import Matcher
 from psyco_numba.apr.method import PatchMethod, Predictor
@@ -17,10 +17,15 @@ TILE = 192
 PIXELS_PER_EXAMPLE = 6
 LEAST_DEVIATION = 10.0  # of a square's levels
 FIDELITY = 200.0  # the weight of a description's error against that of a seam
+OWN_SHARE = 0.5  # of the input's own warped examples
 
 
 class ExampleSearch(PatchMethod):
-    """The array `tiles` holds the sharp examples: uint8 `(N, side, side)`. They are indexed on first use."""
+    """The array `tiles` holds the sharp examples: uint8 `(N, side, side)`. They are indexed on first use.
+
+    With APR, warped examples compete with those for the 16 places. The input's own err in other ways than
+    stored ones do, so unless `paper_steps` their mean is mixed into the MRF's choice instead.
+    """
 
     def __init__(self, arrays: Mapping[str, np.ndarray], scale: int) -> None:
         super().__init__(arrays, scale)
@@ -36,7 +41,7 @@ class ExampleSearch(PatchMethod):
         self._sources: Sources | None = None
 
     def predictor(self, region: np.ndarray, apr: bool, threads: int | None) -> Predictor:
-        scale, matcher = self.scale, None
+        scale, matcher, own_matcher = self.scale, None, None
         if self._pool is None:
             most = self._tiles.size // PIXELS_PER_EXAMPLE
             self._pool = Pool(*patches.stack(list(self._tiles), scale), most, scale, threads)
@@ -45,7 +50,8 @@ class ExampleSearch(PatchMethod):
             if self._sources is None:
                 planes = list(self._tiles.astype(np.float32))
                 self._sources = sources_of(planes, scale, least_zoom=scale, threads=threads)
-            matcher = Matcher(region, scale, [self._sources], self.paper_steps, threads)
+            matcher = Matcher(region, scale, [self._sources], self.paper_steps, threads, own=self.paper_steps)
+            own_matcher = None if self.paper_steps else Matcher(region, scale, (), False, threads)
 
         def predict(queries: np.ndarray, corner: patches.Corner) -> tuple[np.ndarray, float]:
             candidates = Candidates.empty(queries.shape, scale)
@@ -55,7 +61,13 @@ class ExampleSearch(PatchMethod):
             costs = FIDELITY * candidates.distances * patches.energies(queries)[..., None]
             best = mrf.beliefs(costs, candidates.details, scale, threads).argmin(axis=2)
             chosen = (*np.indices(best.shape, sparse=True), best)
-            return candidates.details[chosen], candidates.from_apr[chosen].mean()
+            details, served = candidates.details[chosen], candidates.from_apr[chosen]
+            if own_matcher is None:
+                return details, served.mean()
+            candidates = Candidates.empty(queries.shape, scale)
+            own_matcher.offer(candidates, queries, corner)
+            details, shares = nlm.mix_in(details, candidates, OWN_SHARE)
+            return details, (shares + (1 - shares) * served).mean()
 
         return predict
 

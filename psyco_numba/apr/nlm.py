@@ -19,6 +19,19 @@ def weights(distances: np.ndarray) -> np.ndarray:
     return unscaled / unscaled.sum(axis=-1, keepdims=True)
 
 
+def mix_in(
+    details: np.ndarray, candidates: Candidates, most: float, reach: float = np.inf
+) -> tuple[np.ndarray, np.ndarray]:
+    """`details` mixed with the mean of the warped `candidates`, and that mean's share of each patch.
+
+    The share is up to `most`, and has fallen to 1/e of that where the mean distance is `reach`.
+    """
+    shares = weights(candidates.distances) * candidates.from_apr
+    shares *= most * np.exp(-(shares * candidates.distances).sum(axis=2, keepdims=True) / reach)
+    total = shares.sum(axis=2)
+    return (1 - total[..., None]) * details + np.einsum("yxk,yxkp->yxp", shares, candidates.details), total
+
+
 class NonLocalMeans(PatchMethod):
     """The input is its own sharp example, and its reduction the description."""
 

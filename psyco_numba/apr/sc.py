@@ -50,14 +50,8 @@ class SparseCoding(PatchMethod):
                 return details, 0.0
             candidates = Candidates.empty(queries.shape, self.scale)
             matcher.offer(candidates, queries, corner)
-            shares = nlm.weights(candidates.distances) * candidates.from_apr
-            shares *= MOST_SHARE * np.exp(
-                -(shares * candidates.distances).sum(axis=2, keepdims=True) / SHARE_DISTANCE
-            )
-            total = shares.sum(axis=2, keepdims=True)
-            return (1 - total) * details + np.einsum(
-                "yxk,yxkp->yxp", shares, candidates.details
-            ), total.mean()
+            details, shares = nlm.mix_in(details, candidates, MOST_SHARE, SHARE_DISTANCE)
+            return details, shares.mean()
 
         return predict
 
