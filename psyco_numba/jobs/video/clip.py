@@ -63,11 +63,13 @@ def decide(
     new = writer.raster if writer else replace(old, size=plan.size)
     new = replace(new, aspect=sizing.pixel_aspect(old, new.size, square=not options.factor))
     _check_memory(clip, new, plan, writer.frames_held(threads) if writer else 0, threads)
+    if clip.deinterlaced:
+        clip.notes.append("it is interlaced, so each field becomes a frame")
     clip.notes.extend(writer.notes if writer else _y4m_notes(clip, plan, options))
     findings: list[str] = []
 
     def encode(items: Iterator[Any], file: BinaryIO, encoding: Encoding) -> None:
-        result = replace(clip, raster=new, items=items)
+        result = replace(clip, raster=new, items=items, y4m_extras=() if options.strip else clip.y4m_extras)
         if writer:
             writer.write(result, file, encoding)
         else:
@@ -133,6 +135,8 @@ def _y4m_notes(clip: Clip, plan: Plan, options: FileOptions) -> list[str]:
     if options.codec:
         raise InputError("Y4M holds raw frames, and takes no --codec: use -f mp4 or -f mkv")
     notes = ["Y4M holds only the frames, at a constant rate"] if clip.origin else []
+    if clip.display_matrix:
+        notes.append("its rotation is left out")
     matrix = clip.colour.as_shown(clip.raster.size).matrix
     if clip.origin and clip.raster.planes > 1 and is_high_definition(plan.size) and matrix in (5, 6):
         notes.append("Y4M has no tag for its BT.601 colours: give FFmpeg -colorspace smpte170m")

@@ -88,7 +88,9 @@ def test_joined_recordings_run_on_with_their_sound(tmp_path, sound, name):
     source = tape(tmp_path / "a.ts", sound=sound, count=15)
     source.write_bytes(source.read_bytes() * 3)
     shares = []
-    result = upscaled(source, name, progress=shares.append).destination
+    report = upscaled(source, name, progress=shares.append)
+    result = report.destination
+    assert not any("damaged" in note for note in report.notes)
     assert shares[len(shares) // 2] == pytest.approx(0.5, abs=0.25)
     times = np.array([each.time for each in decoded(result)])
     assert len(times) == 45
@@ -150,6 +152,18 @@ def test_strip_keeps_only_picture_and_sound(tmp_path):
     assert codecs(stripped) == ["h264", "aac"]
     notes = " ".join(upscaled(source, "b.ts").notes)
     assert all(item in notes for item in ("subtitle track", "attachment track", "chapters", "tags"))
+
+
+def test_a_tag_is_kept_or_named(tmp_path):
+    tags = {
+        "title": "Pier",
+        "location": "+48.85+002.29/",
+        "creation_time": "2020-01-01T00:00:00Z",
+        "REEL": "7",
+    }
+    source = tape(tmp_path / "a.mkv", count=1, prepare=lambda container, _: container.metadata.update(tags))
+    assert upscaled(source, "b.mkv").notes == ()
+    assert upscaled(source, "b.mp4").notes == ("MP4 cannot hold its tags REEL",)
 
 
 def test_a_containers_crop_is_applied(tmp_path):

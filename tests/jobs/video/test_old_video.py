@@ -76,7 +76,8 @@ def test_a_dvd_gets_a_square_pixelled_frame_for_each_field(tmp_path, psyco_cli, 
         interlaced=parity,
         prepare=with_aspect(Fraction(8, 9)),
     )
-    assert psyco_cli("upscale", source, "--fit", "320x180", "-m", "bicubic").status == 0
+    status, _, err = psyco_cli("upscale", source, "--fit", "320x180", "-m", "bicubic")
+    assert (status, "each field becomes a frame" in err) == (0, True)
     (result,) = tmp_path.glob("*.mp4")
     frames = decoded(result)
     assert (frames[0].width, frames[0].height, aspect_of(result)) == (240, 180, 1)
@@ -152,6 +153,8 @@ def test_sizes_are_those_of_the_picture_as_shown(tmp_path):
         (frame,) = decoded(result)
         assert (frame.height, frame.rotation, aspect_of(result)) == (128, 90, 1)
         assert abs(frame.width - 256) <= 2
+    for name in ("d.avi", "d.y4m"):
+        assert "its rotation is left out" in upscaled(source, name).notes
 
 
 def test_a_clip_that_is_large_enough_passes_through_a_batch(tmp_path):

@@ -32,6 +32,7 @@ def test_y4m_luma_is_the_models_and_the_header_is_kept(rng, sampling, chroma, bi
     tail = f"F30000:1001 Ip A4:3 C{sampling} XCOLORRANGE=FULL XOWN=1".encode()
     result = piped(y4m(b"W31 H21 " + tail, frames), 3)
     assert result.startswith(b"YUV4MPEG2 W93 H63 " + tail + b"\n")
+    assert b"XOWN" not in piped(y4m(b"W31 H21 " + tail, frames), 3, strip=True)
     for planes, frame in zip(frames, decoded(result), strict=True):
         wanted = psyco_numba.upscale(planes[0], 3, model="bicubic").clip(0, 2**bits - 1)
         np.testing.assert_array_equal(planes_of(frame)[0], wanted)

@@ -39,6 +39,11 @@ class Clock:
         self.end = -math.inf
         """The latest time that any packet has reached."""
 
+    @property
+    def joins(self) -> int:
+        """How often the recording's clock has been reset."""
+        return len(self._offsets) - 1
+
     def correct(self, packet: av.Packet) -> None:
         decoded = packet.pts if packet.dts is None else packet.dts
         if decoded is None or packet.stream is None:
@@ -46,7 +51,7 @@ class Clock:
         tick = float(packet.time_base)
         time, shown = decoded * tick, (decoded if packet.pts is None else packet.pts) * tick
         continuous = packet.stream.type in ("video", "audio")
-        number = len(self._offsets) - 1
+        number = self.joins
         if self._free and continuous:
             number, last = self._streams.get(packet.stream_index, (number, time + self._offsets[number]))
             if not -_BACK < time + self._offsets[number] - last < _FORWARD:
@@ -68,4 +73,4 @@ class Clock:
         if time + self._offsets[current] > last and abs(time + self._offsets[current] - self.end) < 1:
             return current  # only this stream had paused
         self._offsets.append(self.end - shown)
-        return len(self._offsets) - 1
+        return self.joins

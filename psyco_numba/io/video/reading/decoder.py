@@ -24,7 +24,8 @@ class Decoder:
         self._context.options = {**self._context.options, **EXPORT}
         racing = self._context.codec.canonical_name in _EXPORT_EARLY
         self._context.thread_type, self._context.thread_count = "SLICE" if racing else "AUTO", threads
-        self.frames = self.patched = self.lost = 0
+        self.frames = self.lost = 0
+        self.patched = False
 
     def __call__(self, packet: av.Packet | None) -> Iterator[av.VideoFrame]:
         """The frames that are ready once this packet is in. None ends the stream."""
@@ -37,8 +38,7 @@ class Decoder:
         except av.FFmpegError:
             self.lost += self.frames > 0  # a recording may begin between two key frames
             return
-        concealed = sum(frame.is_corrupt or bool(frame.decode_error_flags) for frame in frames)
-        self.patched += max(concealed, packet is not None and packet.is_corrupt)
+        self.patched |= any(frame.is_corrupt or frame.decode_error_flags for frame in frames)
         for frame in frames:
             self.frames += 1
             self._meter.see_frame(frame)
@@ -48,14 +48,14 @@ class Decoder:
         """Forget the frames before a seek."""
         self._context.flush_buffers()
 
-    def harm(self, skipped: int) -> list[str]:
-        """A note of what was wrong, given the frames `skipped` before they came here.
+    def harm(self, skipped: int, torn: bool) -> list[str]:
+        """A note of what was wrong, given the frames `skipped` before they came here, and any packet `torn`.
 
         Raises `InputError` if a quarter are lost, which no player shows as whole.
         """
         lost = self.lost + skipped
         if lost >= max(3, self.frames / 3):
             raise InputError(f"it is damaged: {lost} of its {self.frames + lost} frames cannot be decoded")
-        if lost or self.patched:
-            return ["its stream is damaged in places, where frames are patched or held, as a player would"]
+        if lost or torn or self.patched:
+            return ["it is damaged in places, which are patched or held, as a player would"]
         return []

@@ -1,5 +1,6 @@
 """The packets that an excerpt needs, on one clock."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import chain
@@ -36,10 +37,16 @@ class Packets:
         self._first_byte = self._last_byte = 0
         self.skipped = 0
         """About how many frames lay in damaged stretches, which FFmpeg passes over in silence."""
+        self._broken: Counter[int] = Counter()
 
     def __iter__(self) -> Iterator[av.Packet]:
         index = self._video.index
         return (each for each in self._from_key_frame() if each.stream_index == index or self._trim(each))
+
+    @property
+    def torn(self) -> bool:
+        """Whether some packet lacked a part. MPEG-TS also says so where two whole recordings were joined."""
+        return any(count > self._clock.joins for count in self._broken.values())
 
     def share_done(self, time: float) -> float:
         """At a frame of this time. It goes by bytes where the length is only a guess, as in joined files."""
@@ -59,6 +66,7 @@ class Packets:
         for packet in filter(lambda each: each.size, container.demux()):
             reached, position = self._clock.end, packet.pos or 0
             self._clock.correct(packet)
+            self._broken[packet.stream_index] += packet.is_corrupt and start <= reached < end
             if matroska and self._last_byte and position > self._last_byte + _LONGEST_FRAMING:
                 gap = float((packet.pts or 0) * packet.time_base) - reached
                 self.skipped += round(gap / self._period) if gap > self._period and packet.is_keyframe else 0

@@ -140,9 +140,8 @@ class _Reading:
                 if self._excerpt.holds(last * tick, frame.duration * tick):
                     if size is None:
                         size = frame.width, frame.height
-                        decoder.patched *= (
-                            not self._excerpt.start
-                        )  # what led up to it may lack its references
+                        if self._excerpt.start:  # what led up to it may lack its references
+                            decoder.patched = False
                     if (frame.width, frame.height) != size:
                         at = last * tick - self._packets.start
                         raise InputError(
@@ -150,7 +149,7 @@ class _Reading:
                             "seconds: upscale each part, with --start and --duration"
                         )
                     yield frame
-        self._notes += decoder.harm(self._packets.skipped)
+        self._notes += decoder.harm(self._packets.skipped, self._packets.torn)
 
     def _crop(self) -> list[int]:
         """The rows and columns that the container hides: top, bottom, left and right."""

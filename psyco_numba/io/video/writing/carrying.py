@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 import numpy as np
+from av.container import InputContainer
 
 from psyco_numba.io.formats.table import Format
 from psyco_numba.io.video.reading.reader import Origin
@@ -83,7 +84,7 @@ def hdr_parameters(origin: Origin) -> str:
     return text
 
 
-def left_out(origin: Origin, source: str, format: Format, codec: str, turned: bool) -> list[str]:
+def left_out(origin: Origin, format: Format, codec: str, turned: bool) -> list[str]:
     """A note for each item that `format`, with `codec`, has no place for."""
     names = [
         *origin.stream.codec_context.coded_side_data,
@@ -95,14 +96,14 @@ def left_out(origin: Origin, source: str, format: Format, codec: str, turned: bo
         lost.pop(_HDR10, None)
     if stereo and (format.name in ("mkv", "webm") or (codec == "h264" and stereo[1])):
         del lost[_SIDE_DATA["stereo"]]
-    if format.name in ("avi", "mpegts", "m2ts", "y4m"):
+    if format.name in ("avi", "mpegts", "m2ts"):
         held = {"rotation": turned, "list of chapters": origin.container.chapters()}
         lost |= dict.fromkeys(item for item, present in held.items() if present)
-    notes = [f"its {item} is left out" for item in lost]
-    if (
-        format.name in ("avi", "mpegts", "m2ts")
-        and source != format.name
-        and tags(origin.container, origin, False)
-    ):
-        notes.append(f"{format} holds few tags, and the others are left out")
-    return notes
+    return [f"its {item} is left out" for item in lost]
+
+
+def missing_tags(wanted: dict[str, str], written: InputContainer) -> list[str]:
+    """The names of the tags that a muxer has passed over. It may respell a name or a value, but not both."""
+    found = [item for holder in (written, *written.streams) for item in holder.metadata.items()]
+    names, values = {key.lower() for key, _ in found}, {"", *(value for _, value in found)}
+    return [key for key, value in wanted.items() if key.lower() not in names and value not in values]

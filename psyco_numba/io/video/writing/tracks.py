@@ -117,7 +117,6 @@ class Copier:
         self.stream = container.add_stream_from_template(stream, opaque=True)
         self._last: int | None = None
         self._next, self._sound = 0, stream.type == "audio"
-        self.lost = 0
 
     def __call__(self, packet: av.Packet | None) -> Iterator[av.Packet]:
         if packet is None:
@@ -126,7 +125,6 @@ class Copier:
         if self._last is not None and time < self._last + self._sound:
             return
         self._last, self._next = time, time + (packet.duration or 1)
-        self.lost += packet.is_corrupt
         packet.pts, packet.dts, packet.stream = time if packet.pts is None else packet.pts, time, self.stream
         yield packet
 

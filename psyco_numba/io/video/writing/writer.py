@@ -13,8 +13,9 @@ from psyco_numba.errors import PsycoError
 from psyco_numba.io.document import Encoding
 from psyco_numba.io.formats.boxes import box
 from psyco_numba.io.formats.table import Format
+from psyco_numba.io.limits import MAX_PIXELS
 from psyco_numba.io.video.clips import BT709, Clip, Colour, Frame, is_high_definition
-from psyco_numba.io.video.containers import ffmpeg_name
+from psyco_numba.io.video.containers import ffmpeg_name, open_container
 from psyco_numba.io.video.planes import ACCURATE, frame_of, pixel_format, range_tag, siting_tag
 from psyco_numba.io.video.writing import carrying
 from psyco_numba.io.video.writing.encoders import Choice
@@ -41,9 +42,7 @@ class Writer:
         self.notes: list[str] = []
         if origin := source.origin:
             self._tracks, self.notes = choose_tracks(origin, source.format, format, strip)
-            self.notes += carrying.left_out(
-                origin, source.format, format, choice.encoder.codec, bool(source.display_matrix)
-            )
+            self.notes += carrying.left_out(origin, format, choice.encoder.codec, bool(source.display_matrix))
         if source.origin and source.lossless and "crf" in choice.options:
             self.notes.append("it is lossless and the result is not: -f mkv alone would keep it so")
         if choice.raster.bits < source.raster.bits:
@@ -56,7 +55,7 @@ class Writer:
         return self._choice.encoder.frames_held + 4 * threads
 
     def write(self, clip: Clip, file: BinaryIO, encoding: Encoding) -> None:
-        """Appends to `clip.notes` what was wrong with the sound."""
+        """Appends to `clip.notes` what was wrong with the sound, and the tags that found no place."""
         os.environ.setdefault("SVT_LOG", "1")  # its only way to be told not to print a banner
         name, origin = self._format.name, clip.origin
         tags = carrying.tags(origin.container, origin, self._strip) if origin else {}
@@ -72,6 +71,10 @@ class Writer:
         ):
             container.metadata.update(tags)
             self._mux(clip, container, encoding.threads)
+        if tags and name not in _MATROSKAS:  # which hold any
+            with _encoding(file), open_container(file, self._format, MAX_PIXELS) as written:
+                if missing := carrying.missing_tags(tags, written):
+                    clip.notes.append(f"{self._format} cannot hold its tags {', '.join(missing)}")
         if encoding.stamp and name not in _MATROSKAS:
             file.seek(0, os.SEEK_END)
             file.write(bytes(4 * blu_ray) + _padding(name, encoding.stamp))
@@ -99,7 +102,9 @@ class Writer:
         encode(None)
         container.mux([packet for each in others.values() for packet in each(None)])
         clip.notes.extend(
-            f"its track {index} is damaged in places" for index, each in others.items() if each.lost
+            f"its track {index} is damaged in places"
+            for index, each in others.items()
+            if isinstance(each, Converter) and each.lost
         )
 
     def _add_tracks(self, container: OutputContainer, clip: Clip) -> dict[int, Copier | Converter]:
