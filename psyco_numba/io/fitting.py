@@ -10,9 +10,11 @@ from psyco_numba.io import colours
 from psyco_numba.io.document import Colour, Document, Page
 from psyco_numba.io.formats.table import Format
 from psyco_numba.io.metadata import geo, microscopy
+from psyco_numba.io.metadata.exif import Exif
 from psyco_numba.io.metadata.record import NO_UNIT, Metadata
 from psyco_numba.io.samples import rescaled
 
+_LONGEST_JPEG_EXIF = 65_400  # which leaves room for the tags that the writer adds
 _RECORD_NAMES = {
     "icc": "ICC profile",
     "cicp": "colour code points",
@@ -60,8 +62,18 @@ def fit_result(document: Document, format: Format, depth: int | None = None) -> 
         lost.append("no-data value")
     if _declares_colour(document.pages[0].metadata) and not _declares_colour(first.metadata):
         lost.insert(0, "colour profile (the colours are now sRGB)")
+    if _loses_maker_note(first.metadata.exif, format):
+        lost.append("maker note")
+        metadata = replace(first.metadata, exif=first.metadata.exif.without_maker_note())
+        pages[0] = replace(first, metadata=metadata)
     document = replace(document, pages=pages)
     return _noted(document, f"{format} cannot hold its {', '.join(lost)}") if lost else document
+
+
+def _loses_maker_note(record: Exif, format: Format) -> bool:
+    """Its offsets would be wrong in a TIFF, and a JPEG has one segment for all of EXIF."""
+    too_long = format.name == "jpeg" and len(record.record()) > _LONGEST_JPEG_EXIF
+    return bool(record.maker_note) and (format.name == "tiff" or too_long)
 
 
 def _declares_colour(metadata: Metadata) -> bool:

@@ -1,8 +1,5 @@
 """Finding the images and videos in folders."""
 
-# Path.exists and its kin raise on a name that is too long or may not be searched, and would end a batch.
-# ruff: noqa: PTH110, PTH112, PTH113
-
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -43,7 +40,7 @@ def walk(folder: Path, *, recursive: bool) -> Iterator[Path | OSError]:
 def likely_format(path: Path) -> Format | None:
     """What a file found in a folder is, or claims to be. None for one that is neither image nor video."""
     claimed = by_suffix(path.suffix)
-    if os.path.exists(path) and not os.path.isfile(path):
+    if path.exists() and not path.is_file():
         return None
     try:
         found = format_of(path)
@@ -54,7 +51,7 @@ def likely_format(path: Path) -> Format | None:
 
 def why_unreadable(path: Path) -> str:
     """For a file with no `likely_format`: why it cannot be read if it is a picture, and otherwise nothing."""
-    if not os.path.isfile(path):
+    if not path.is_file():
         return ""
     if path.suffix.lower() in RAW_SUFFIXES:
         return RAW_ADVICE
@@ -72,9 +69,9 @@ def find_images(folders: Iterable[str | os.PathLike[str]]) -> list[Path]:
     """List the images in and under `folders`; a file stands for itself."""
     found: list[Path] = []
     for folder in map(Path, folders):
-        if not os.path.exists(folder):
+        if not folder.exists():
             raise InputError(f"{folder} does not exist")
-        if not os.path.isdir(folder):
+        if not folder.is_dir():
             found.append(folder)
             continue
         for path in walk(folder, recursive=True):

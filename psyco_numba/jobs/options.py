@@ -81,7 +81,7 @@ class FileOptions(Options):
                     f"the confidence map {self.confidence} needs an image's extension, such as .png"
                 )
         if self.format is not None:
-            check_written(formats.by_name(self.format))
+            formats.by_name(self.format)
         check_model(self)
 
     def for_video(self) -> FileOptions:
@@ -131,14 +131,6 @@ class FileOptions(Options):
     def video_identity(self) -> tuple[object, ...]:
         """The settings that change a video alone."""
         return self.codec, self.start, self.duration
-
-
-def check_written(format: formats.Format) -> None:
-    """Refuse as an output a format that is only read."""
-    if format.written_as:
-        raise UsageError(
-            f"{format} is read but not written: choose another format, such as {format.written_as}"
-        )
 
 
 def seconds(name: str, time: object) -> float | None:

@@ -21,7 +21,7 @@ def load_model(name_or_path: str | os.PathLike[str] | Model, scale: int | None =
         raise InputError(f"a model is a name, a path or a Model, not {type(name_or_path).__name__}")
     elif name_or_path in NAMES:
         return _shipped(name_or_path, scale)
-    elif os.path.exists(name_or_path):  # noqa: PTH110 - Path.exists raises on names that no file can have
+    elif Path(name_or_path).exists():
         model = read_model(Path(name_or_path), Path(name_or_path).stem)
     else:
         raise InputError(

@@ -13,8 +13,7 @@ from psyco_numba import InputError
 from psyco_numba.io import colours, read_image, write_image
 from psyco_numba.io.document import Encoding
 from psyco_numba.io.fitting import fit_input, fit_result
-from psyco_numba.io.formats.boxed import items
-from psyco_numba.io.formats.boxes import box
+from psyco_numba.io.formats.boxes import boxes_in, find
 from psyco_numba.io.formats.codecs import read_document, write_document
 from psyco_numba.io.formats.table import FORMATS
 
@@ -154,18 +153,20 @@ def test_a_deep_avif_animation_is_refused_for_being_one(crop):
         converted(data, "avif")
 
 
-def test_an_avif_is_cropped_to_its_clean_aperture(tmp_path, crop, monkeypatch):
-    aperture = box(b"clap", struct.pack(">8i", 20, 1, 10, 1, -16, 1, -11, 1))
-    add = items._with_property
+def test_reserved_code_points_go_into_avif_as_unspecified(crop):
+    info = PngImagePlugin.PngInfo()
+    info.add(b"cICP", bytes([36, 3, 0, 1]))
+    assert b"nclx\0\2\0\2" in converted(saved(crop, "PNG", pnginfo=info), "avif").getvalue()
 
-    def add_aperture(properties, _):
-        added = bytearray(add(properties, aperture))
-        added[-1] |= 0x80  # essential
-        return bytes(added)
 
-    monkeypatch.setattr(items, "_with_property", add_aperture)
-    data = items.with_metadata(imagecodecs.avif_encode(crop, 100, speed=10), b"any", b"", b"")
-    np.testing.assert_array_equal(read_image(data).pixels, crop[4:14, 2:22])
+def test_an_avif_is_cropped_to_its_clean_aperture(crop):
+    """No encoder at hand writes one, so it takes the place of a profile of the same length."""
+    aperture = struct.pack(">8i", 20, 1, 10, 1, -16, 1, -11, 1)
+    data = bytearray(imagecodecs.avif_encode(crop, 100, speed=10, iccprofile=bytes(28)))
+    data = data.replace(b"colrprof" + bytes(28), b"clap" + aperture)
+    names = [name for name, _ in boxes_in(find(data, b"meta", b"iprp", b"ipco"))]
+    data[data.index(names.index(b"clap") + 1, data.index(b"ipma") + 15)] |= 0x80  # essential
+    np.testing.assert_array_equal(read_image(bytes(data)).pixels, crop[4:14, 2:22])
 
 
 def test_lossless_webp_keeps_the_colour_under_clear_pixels(tmp_path, crop):

@@ -55,8 +55,6 @@ def write_document(document: Document, format: Format, file: BinaryIO, encoding:
 
     Each page's strips are read once, and the pages in order.
     """
-    if format.written_as:
-        raise InputError(f"{format} can be read but not written: use -f {format.written_as}")
     _module(format, "writer").write(document, file, encoding._replace(suffix=format.suffixes[0]))
 
 

@@ -1,6 +1,5 @@
 """PNG and APNG. libpng decodes and ISA-L compresses; this module handles the chunks round them."""
 
-import logging
 import struct
 from collections.abc import Iterator
 from dataclasses import replace
@@ -30,9 +29,6 @@ _MOST_INFLATION = 1032
 _DISPOSE_TO_CLEAR, _DISPOSE_TO_PREVIOUS = 1, 2
 _FILTER_UP, _FILTER_AVERAGE = 2, 3
 _BLOCK_BYTES = 2**18  # stays in the cache
-
-# imagecodecs logs this for every interlaced file, though it decodes them correctly.
-logging.getLogger("imagecodecs").addFilter(lambda record: "Interlace handling" not in record.getMessage())
 
 
 class _Control(NamedTuple):
@@ -155,7 +151,7 @@ def _bare_file(named: dict[bytes, bytes], header: bytes, parts: list[bytes]) -> 
 def _composite(
     named: dict[bytes, bytes], frames: list[tuple[_Control, list[bytes]]], canvas: np.ndarray
 ) -> Iterator[np.ndarray]:
-    """Whole frames. Pillow drops 16 bits here, and imagecodecs blends translucent frames wrongly."""
+    """Whole frames. Pillow drops 16 bits here, and imagecodecs holds every frame at once."""
     for control, parts in frames:
         region = canvas[control.top :, control.left :][: control.height, : control.width]
         if region.shape[:2] != (control.height, control.width):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from psyco_numba.errors import InputError
+from psyco_numba.errors import InputError, UsageError
 
 HEAD = 512
 """How many bytes it takes to recognise a file."""
@@ -267,10 +267,10 @@ def by_suffix(suffix: str) -> Format | None:
 
 
 def by_name(name: str) -> Format:
-    """The format with this name or extension, in any case."""
+    """The format to write that has this name or extension, in any case."""
     format = FORMATS.get(name.lower()) or by_suffix("." + name.removeprefix("."))
     if format is None:
-        raise InputError(f"there is no format {name!r}: choose {_CHOICES}")
+        raise UsageError(f"there is no format {name!r}: choose {_CHOICES}")
     if format.written_as:
-        raise InputError(f"{format} can be read but not written: choose {_CHOICES}")
+        raise UsageError(f"{format} is read but not written: choose {_CHOICES}")
     return format

@@ -1,8 +1,5 @@
 """Which files beside an image belong to it."""
 
-# Path.is_file raises if a name has grown too long.
-# ruff: noqa: PTH113
-
 import glob
 import os
 from pathlib import Path
@@ -33,8 +30,7 @@ def after(image: Path, ending: str) -> Path | None:
 
 
 def _existing(start: str, ending: str) -> Path | None:
-    names = dict.fromkeys([start + ending, start + ending.swapcase()])
-    return next((Path(name) for name in names if os.path.isfile(name)), None)
+    return next(filter(Path.is_file, [Path(start + ending), Path(start + ending.swapcase())]), None)
 
 
 def sidecars_of(image: Path, *, own: bool = False) -> list[Path]:

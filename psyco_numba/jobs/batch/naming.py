@@ -1,8 +1,5 @@
 """From the inputs named to a list of tasks, in which no output is an input or has two sources."""
 
-# Path.exists and its kin raise on a name that is too long or may not be searched, and would end a batch.
-# ruff: noqa: PTH110, PTH112, PTH113
-
 import filecmp
 import os
 import re
@@ -17,7 +14,7 @@ from psyco_numba.errors import InputError, UsageError
 from psyco_numba.io.folders import likely_format, walk, why_unreadable
 from psyco_numba.io.formats import table as formats
 from psyco_numba.io.metadata.stamps import read_stamp
-from psyco_numba.jobs.options import FileOptions, check_written
+from psyco_numba.jobs.options import FileOptions
 from psyco_numba.jobs.records import PathLike, Place, Report, Task, path_of
 from psyco_numba.jobs.sources import as_place, recognise
 from psyco_numba.runtime.atomic import file_ids, refuse_input
@@ -29,7 +26,7 @@ _TAG = re.compile(r"_(?:x[\d.e+]+|w\d+|h\d+|w\d+h\d+|[\d.]+x[\d.]+(?:in|cm|mm)?)
 def destination_of(source: Place, destination: PathLike | BinaryIO | None, options: FileOptions) -> Place:
     """Where one source goes, given a file, a folder, a stream or nothing."""
     place = None if destination is None else as_place(destination)
-    if place is None or (isinstance(place, Path) and (os.path.isdir(place) or ends_as_folder(destination))):
+    if place is None or (isinstance(place, Path) and (place.is_dir() or ends_as_folder(destination))):
         if not isinstance(source, Path):
             raise UsageError("a stream has no name: give a destination file")
         return (place or source.parent) / default_name(source, options, "" if place else options.tag)
@@ -44,7 +41,7 @@ def default_name(source: Path, options: FileOptions, tag: str, *, in_folder: boo
     In a folder of both images and video, the format asked for applies to those of its kind.
     """
     found = None
-    if os.path.isfile(source):
+    if source.is_file():
         with suppress(InputError, OSError), source.open("rb") as file:  # its task will say why
             found = recognise(file)
     format = found or formats.by_suffix(source.suffix)
@@ -79,13 +76,11 @@ def ends_as_folder(name: object) -> bool:
 
 def check_file_name(destination: Path, options: FileOptions) -> None:
     """Refuse the name of an output file unless it agrees with the format asked for, or names one."""
-    named = formats.by_suffix(destination.suffix)
+    named = formats.by_suffix(destination.suffix) and formats.by_name(destination.suffix)
     asked = formats.by_name(options.format) if options.format else None
     if named and asked and named != asked:
         raise UsageError(f"the format is {asked}, but the name {destination} says {named}")
-    if named:
-        check_written(named)
-    elif not asked:
+    if not (named or asked):
         raise UsageError(f"the name {destination} has no known format: change its extension, or give -f")
     if options.confidence and _key(options.confidence) == _key(destination):
         raise UsageError("the confidence map and the result need different names")
@@ -95,21 +90,21 @@ def list_tasks(
     inputs: Sequence[Place], output: Place | None, options: FileOptions, *, folder: bool, recursive: bool
 ) -> tuple[list[Task], list[Report]]:
     """The tasks to run, and a report on each file that is not to be. `folder` says that `output` is one."""
-    single = len(inputs) == 1 and not (isinstance(inputs[0], Path) and os.path.isdir(inputs[0]))
+    single = len(inputs) == 1 and not (isinstance(inputs[0], Path) and inputs[0].is_dir())
     if isinstance(output, Path):
-        folder = folder or os.path.isdir(output) or not (output.suffix or os.path.exists(output))
+        folder = folder or output.is_dir() or not (output.suffix or output.exists())
         if not (folder or single):
-            if os.path.exists(output) or formats.by_suffix(output.suffix):
+            if output.exists() or formats.by_suffix(output.suffix):
                 raise UsageError(f"{output} names one file, and there are several inputs: name a folder")
             folder = True
-        if folder and os.path.exists(output) and not os.path.isdir(output):
+        if folder and output.exists() and not output.is_dir():
             raise UsageError(f"{output} is not a folder")
     if options.confidence and not single:
         raise UsageError("a confidence map is for one input")
     if output is not None and not folder:
         if not single:
             raise UsageError("standard output takes one input")
-        if isinstance(output, Path) and not (os.path.exists(output) and not os.path.isfile(output)):
+        if isinstance(output, Path) and not (output.exists() and not output.is_file()):
             check_file_name(output, options)
         return [Task(inputs[0], output)], []
     paths = [path for path in map(path_of, inputs) if path]
@@ -118,7 +113,7 @@ def list_tasks(
     reports: list[Report] = []
     named = set(paths)
     into = path_of(output) if output else None
-    folders = {_key(path) for path in paths if os.path.isdir(path)}
+    folders = {_key(path) for path in paths if path.is_dir()}
     tag, tasks, seen = "" if into else options.tag, [], set()
     for source, relative in _sources(paths, into, recursive, reports):
         name = default_name(source, options, tag, in_folder=source not in named)
@@ -136,7 +131,7 @@ def _sources(
     """Each input file and its name inside an output folder. Adds to `reports` what it passes over."""
     stems = {_key(path.parent) / _split(path)[0] for path in inputs}
     for place in inputs:
-        if not os.path.isdir(place):
+        if not place.is_dir():
             # A wildcard matches the outputs of the last run as well as its inputs.
             origin = _TAG.sub("", _split(place)[0])
             if origin != _split(place)[0] and _key(place.parent) / origin in stems and _is_output(place):
@@ -198,7 +193,5 @@ def _without_clashes(tasks: list[Task], options: FileOptions, reports: list[Repo
 
 def _key(path: Path) -> Path:
     """The same for any two names of one entry in a folder."""
-    real = Path(
-        os.path.realpath(path) if os.path.isdir(path) else Path(os.path.realpath(path.parent), path.name)
-    )
+    real = Path(os.path.realpath(path) if path.is_dir() else Path(os.path.realpath(path.parent), path.name))
     return Path(unicodedata.normalize("NFC", str(real)).casefold()) if sys.platform == "darwin" else real

@@ -130,9 +130,8 @@ def test_png_keeps_its_colour_chunks_and_text(tmp_path, enlarge, crop):
 
 def test_a_deep_avif_with_alpha_holds_metadata(tmp_path, enlarge, crop):
     pixels = np.dstack([crop, crop[..., 0]]).astype(np.uint16) * 4
-    (tmp_path / "a.avif").write_bytes(imagecodecs.avif_encode(pixels, 100, bitspersample=10, speed=10))
-
-    data = with_metadata((tmp_path / "a.avif").read_bytes(), ICC, camera_exif(1).tobytes()[6:], XMP)
+    data = imagecodecs.avif_encode(pixels, 100, bitspersample=10, speed=10, iccprofile=ICC)
+    data = with_metadata(data, camera_exif(1).tobytes()[6:], XMP)
     np.testing.assert_array_equal(imagecodecs.avif_decode(data), pixels)
     (tmp_path / "a.avif").write_bytes(data)
     with Image.open(enlarge(tmp_path / "a.avif")) as image:
@@ -156,6 +155,17 @@ def test_a_maker_note_stays_where_it_was_unless_it_holds_a_preview(order):
         exif = Image.Exif()
         exif.load(after)
         assert exif.get_ifd(IFD.Exif)[Base.ExifImageHeight] == 80
+
+
+@pytest.mark.parametrize(
+    ("length", "name", "kept"), [(9, "b.jpg", True), (9, "b.tif", False), (70_000, "b.jpg", False)]
+)
+def test_a_maker_note_is_kept_or_named(tmp_path, crop, length, name, kept):
+    exif = camera_exif()
+    exif.get_ifd(IFD.Exif)[Base.MakerNote] = note = b"#" * length
+    Image.fromarray(crop).save(tmp_path / "a.png", exif=exif.tobytes())
+    report = psyco_numba.upscale_file(tmp_path / "a.png", tmp_path / name, model="bicubic")
+    assert (note in report.destination.read_bytes(), "maker note" in str(report.notes)) == (kept, not kept)
 
 
 def test_a_panorama_keeps_its_field_of_view():

@@ -21,9 +21,9 @@ from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata.exif import ORIENTATION
 
 _QUALITY, _LOSSLESS, _SPEED = 90, 100, 9
-_UNSPECIFIED = (2, 2)
+_UNSPECIFIED = 2
 _FORMATS = imagecodecs.AVIF.PIXEL_FORMAT
-_HIGH_DEPTH, _TWELVE_BITS, _MONOCHROME = 0x40, 0x20, 0x10
+_PRIMARIES, _TRANSFERS = imagecodecs.AVIF.COLOR_PRIMARIES, imagecodecs.AVIF.TRANSFER_CHARACTERISTICS
 _IDENTITY_MATRIX, _BT601_MATRIX = 0, 6
 
 
@@ -39,14 +39,16 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     if not left_out:  # or the length of its EXIF is not known
         items.check_media(data, image.info.get("exif", b""), image.info.get("xmp", b""))
     own, every = items.properties(data)
-    flags = next((body[2] for name, body in own + every if name == b"av1C"), 0)  # a grid's tiles have it
-    bits = 12 if flags & _TWELVE_BITS else 10 if flags & _HIGH_DEPTH else 8
-    coding = next((body for name, body in own if name == b"colr" and body[:4] == b"nclx"), None)
-    primaries, transfer, matrix = struct.unpack_from(">HHH", coding, 4) if coding else (*SRGB, None)
-    metadata = replace(pillow.metadata_of(image), cicp=code_points(primaries, transfer))
+    info = imagecodecs.avif_info(data)
+    bits, lossless = info["bitspersample"], info["matrix"] == _IDENTITY_MATRIX
+    metadata = replace(pillow.metadata_of(image), cicp=code_points(info["primaries"], info["transfer"]))
     # Pillow puts the container's own orientation into the EXIF.
     metadata = metadata.oriented(int(metadata.exif.number(ORIENTATION)) or 1)
-    stored = image.height, image.width, (1 if flags & _MONOCHROME else 3) + image.mode.endswith("A")
+    stored = (
+        image.height,
+        image.width,
+        (1 if info["pixelformat"] == _FORMATS.YUV400 else 3) + info["hasalpha"],
+    )
     rows, columns = _clean_aperture(dict(own).get(b"clap"), image.height, image.width)
     durations, plays = _timing(find(data, b"moov", b"trak"), image.n_frames)
 
@@ -56,11 +58,11 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     shape = rows.stop - rows.start, columns.stop - columns.start, stored[2]
     pages = [
         replace(
-            Page.plain(shape, np.uint8 if bits == 8 else np.uint16, frame),
-            packed_bits=bits if bits > 8 else None,
+            Page.plain(shape, info["dtype"], frame),
+            packed_bits=bits if bits % 8 else None,
             duration=duration,
             metadata=metadata,
-            damage=Damage() if matrix == _IDENTITY_MATRIX else None,
+            damage=Damage() if lossless else None,
             memory=(len(durations) + 4) * stored[0] * stored[1] * max(stored[2], 3) * (1 + (bits > 8)),
         )
         for frame, duration in zip(frames_of(decode, len(durations)), durations, strict=True)
@@ -69,7 +71,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         left_out.append("HDR gain map")
     if any(name == b"auxC" and b"alpha" not in body for name, body in every):
         left_out.append("depth map")
-    return Document("avif", pages, matrix == _IDENTITY_MATRIX, plays, left_out=tuple(left_out))
+    return Document("avif", pages, lossless, plays, left_out=tuple(left_out))
 
 
 def _clean_aperture(crop: bytes | None, height: int, width: int) -> tuple[slice, slice]:
@@ -104,24 +106,23 @@ def _timing(track: bytes, frames: int) -> tuple[list[float], int | None]:
 def write(document: Document, file: BinaryIO, encoding: Encoding) -> None:
     page = document.pages[0]
     metadata, exif = page.metadata, page.metadata.exif_record()
-    primaries, transfer = metadata.cicp or (_UNSPECIFIED if metadata.icc else SRGB)
+    primaries, transfer = metadata.cicp or ((_UNSPECIFIED, _UNSPECIFIED) if metadata.icc else SRGB)
     quality = encoding.quality or (_LOSSLESS if document.lossless else _QUALITY)
     if len(document.pages) == 1:
-        pixels, grey = page.pixels(), page.shape[2] < 3
-        if grey and quality < _LOSSLESS:  # imagecodecs ignores the quality of an array that is grey
-            pixels = pixels.take([0, 0, 0, 1][: page.shape[2] + 2], axis=2)
+        pixels = page.pixels()
         data = imagecodecs.avif_encode(
             np.ascontiguousarray(pixels[..., 0] if pixels.shape[2] == 1 else pixels),
             quality,
             speed=_SPEED,
             bitspersample=page.bits,
-            pixelformat=_FORMATS.YUV400 if grey else _FORMATS.YUV444,
-            primaries=primaries,
-            transfer=transfer,
+            pixelformat=_FORMATS.YUV444,
+            primaries=primaries if primaries in _PRIMARIES else _UNSPECIFIED,  # the others are reserved
+            transfer=transfer if transfer in _TRANSFERS else _UNSPECIFIED,
             matrix=None if quality == _LOSSLESS else _BT601_MATRIX,
+            iccprofile=metadata.icc or None,
             numthreads=encoding.threads,
         )
-        file.write(items.with_metadata(bytes(data), metadata.icc, exif, metadata.xmp))
+        file.write(items.with_metadata(bytes(data), exif, metadata.xmp))
     else:
         first, *others = map(pillow.image_of, document.pages)
         first.save(

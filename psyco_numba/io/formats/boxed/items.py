@@ -1,6 +1,6 @@
 """The items of an AVIF or HEIC: reading the properties that no binding reports, and adding metadata.
 
-Pillow encodes only 8 bits of AVIF, and imagecodecs takes no ICC profile, EXIF or XMP.
+Pillow encodes only 8 bits of AVIF, and imagecodecs takes no EXIF or XMP.
 """
 
 import struct
@@ -33,12 +33,10 @@ def check_media(data: bytes, exif: bytes, xmp: bytes) -> None:
     check_filled(find(data, b"mdat"), len(exif) + len(xmp) + _SMALL_ITEMS)
 
 
-def with_metadata(data: bytes, icc: bytes, exif: bytes, xmp: bytes) -> bytes:
+def with_metadata(data: bytes, exif: bytes, xmp: bytes) -> bytes:
     """Add whichever of these are not empty to a still that libavif has just written."""
     top = dict(boxes_in(data))
     meta = dict(boxes_in(top[b"meta"][4:]))
-    if icc:
-        meta[b"iprp"] = _with_property(meta[b"iprp"], box(b"colr", b"prof" + icc))
     locations = list(_LOCATION.iter_unpack(meta[b"iloc"][8:]))
     media = top[b"mdat"]
     old_start = len(data) - len(media)
@@ -60,12 +58,3 @@ def with_metadata(data: bytes, icc: bytes, exif: bytes, xmp: bytes) -> bytes:
         return box(b"ftyp", top[b"ftyp"]) + box(b"meta", bytes(4) + children)
 
     return front(len(front(0)) + 8 - old_start) + box(b"mdat", media)
-
-
-def _with_property(item_properties: bytes, added: bytes) -> bytes:
-    parts = dict(boxes_in(item_properties))
-    index = len(list(boxes_in(parts[b"ipco"]))) + 1
-    table = bytearray(parts[b"ipma"])  # its first row, from byte 8, is the primary item and a count
-    table.insert(11 + table[10], index)
-    table[10] += 1
-    return box(b"ipco", parts[b"ipco"] + added) + box(b"ipma", bytes(table))

@@ -50,8 +50,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     shape, dtype = (bottom - top, right - left, samples), np.dtype(f"{'ui'[signed]}{1 + (bits > 8)}")
 
     def decode() -> list[np.ndarray]:
-        unmarked = data.replace(b"colr", b"skip", 1) if icc else data  # or imagecodecs converts it to sRGB
-        pixels = imagecodecs.jpeg2k_decode(unmarked, planar=False).reshape(shape)
+        pixels = imagecodecs.jpeg2k_decode(data, planar=False).reshape(shape)
         if bits < 8 and not signed:
             pixels = np.rint(pixels * np.float32(255 / (2**bits - 1))).astype(dtype)
         premultiplied = alphas and roles.get(alphas[0]) == _PREMULTIPLIED

@@ -1,7 +1,7 @@
 """The part of libjxl's C interface that is needed, from the copy that imagecodecs has loaded.
 
-imagecodecs' own functions tell neither a file's size before decoding it, nor its colour space, nor its
-delays, and give the pixels of a lossy file with an ICC profile in linear light.
+imagecodecs' own functions neither read nor write an animation's delays, and give premultiplied colours with
+no sign that they are.
 """
 
 import ctypes

@@ -80,8 +80,6 @@ def _metadata_segments(metadata: Metadata) -> Iterator[Segment]:
     record = metadata.exif
     if metadata.resolution and metadata.resolution.unit != NO_UNIT and record:
         record = record.updated(None, metadata.resolution.as_tags())
-    if record and len(exif.PREFIX + record.record(jpeg=True)) > _LARGEST_SEGMENT:
-        record = record.without(exif.MAKER_NOTE)
     packet = metadata.xmp
     if len(jpeg.XMP + packet) > _LARGEST_SEGMENT:
         packet = re.sub(rb">\s+<", b"><", packet)
