@@ -29,7 +29,7 @@ def method_of(model, **arrays):
 
 
 def measure(images, run):
-    """Mean PSNR, SSIM, share served, core seconds and seconds, then the most seconds."""
+    """For each image: PSNR, SSIM, share served, core seconds and seconds."""
     rows = []
     run(reduce(images[0][:150, :150], SCALE))  # loads kernels, and indexes the examples of `es`
     for truth in images:
@@ -39,7 +39,7 @@ def measure(images, run):
         seconds = time.process_time() - core_start, time.perf_counter() - start
         pair = without_border(truth, SCALE), without_border(quantise(plane, truth.dtype), SCALE)
         rows.append((psnr(*pair), ssim(*pair), served, *seconds))
-    return np.append(np.mean(rows, axis=0), np.max(rows, axis=0)[-1])
+    return np.array(rows)
 
 
 def runner(method, apr):
@@ -47,11 +47,18 @@ def runner(method, apr):
 
 
 def rows_of_table(images, paper_steps):
-    def row(name, score, plain=None):
-        gains = ["", "", ""]
+    def row(name, scores, plain=None):
+        mean, gains = scores.mean(axis=0), [""] * 4
         if plain is not None:
-            gains = [f"{score[0] - plain[0]:+.2f}", f"{score[1] - plain[1]:+.4f}", f"{score[2]:.0%}"]
-        return [name, f"{score[0]:.2f}", f"{score[1]:.4f}", *gains, *(f"{each:.2f}" for each in score[3:])]
+            decibels, similarity = (scores - plain).T[:2]
+            gains = [
+                f"{decibels.mean():+.2f}",
+                f"{np.median(decibels):+.2f}",
+                f"{similarity.mean():+.4f}",
+                f"{mean[2]:.0%}",
+            ]
+        times = (f"{each:.2f}" for each in (*mean[3:], scores[:, -1].max()))
+        return [name, f"{mean[0]:.2f}", f"{mean[1]:.4f}", *gains, *times]
 
     yield row("bicubic", measure(images, lambda low: (enlarge(low, SCALE), 0)))
     for name in NAMES:
@@ -72,13 +79,15 @@ def figures(images):
         method, start = method_of(model, tiles=tiles), time.process_time()
         method.run(np.zeros((8, 8), np.float32), apr=False)
         indexing = time.process_time() - start
-        scores.append([[*measure(images, runner(method, apr)), indexing] for apr in (False, True)])
+        scores.append(
+            [[*measure(images, runner(method, apr)).mean(axis=0), indexing] for apr in (False, True)]
+        )
         pixels.append(tiles.size / 1e6)
     scores = np.array(scores)
     heading("APR: `es` against the size of its training set", "Set5 at x3; without APR / with it.")
     columns = {0: ("PSNR, dB", 2), 1: ("SSIM", 4), 3: ("Core seconds an image", 2)}
     rows = (
-        [f"{size:.2f}", *(f"{a[i]:.{n}f} / {b[i]:.{n}f}" for i, (_, n) in columns.items()), f"{a[6]:.2f}"]
+        [f"{size:.2f}", *(f"{a[i]:.{n}f} / {b[i]:.{n}f}" for i, (_, n) in columns.items()), f"{a[5]:.2f}"]
         for size, (a, b) in zip(pixels, scores, strict=True)
     )
     table(["Megapixels", *(title for title, _ in columns.values()), "Core seconds to index"], rows)
@@ -87,7 +96,7 @@ def figures(images):
         axes.semilogx(pixels, scores[..., column], "o-", label=["es", "es + APR"])
         axes.set(xlabel="Training megapixels", title=title)
         axes.grid(alpha=0.3)
-    axes.semilogx(pixels, scores[:, 0, 6], "o--", label="indexing, once")
+    axes.semilogx(pixels, scores[:, 0, 5], "o--", label="indexing, once")
     axes.set_ylim(0)
     axes.legend()
     save_figure(figure, "apr-training-size.png")
@@ -106,6 +115,7 @@ def main():
             "PSNR",
             "SSIM",
             "Gain, dB",
+            "Median gain",
             "Gain, SSIM",
             "Served",
             "Core seconds",

@@ -108,8 +108,17 @@ def assembled(low, details, deblurred):
     return back_project(plane, low, SCALE, DEBLURRING_STEPS * deblurred)
 
 
+def with_truth(truth, details, served):
+    """The most that any example could do for the `served` patches."""
+    lengths = np.sqrt(energies(describe(reduce(truth, SCALE))) + FAINT)[..., None]
+    return np.where(served[..., None], examples_in(truth.astype(np.float32)).details * lengths, details)
+
+
 class Plain:
-    """Each method gives its results by name, and the share of patches that APR served."""
+    """Each method gives its results by name, and the share of patches that APR served.
+
+    `truth` is read for the result named "bound" alone.
+    """
 
     def __init__(self):
         paths = sorted(T91.glob("*.png"), key=lambda path: -path.stat().st_size)[:TRAINING_IMAGES]
@@ -117,7 +126,7 @@ class Plain:
         self.pool = joined(map(examples_in, self.planes))
         self.sources = sources_of(self.planes, SCALE, SCALE, None)
 
-    def es(self, low):
+    def es(self, truth, low):
         queries = describe(low)
 
         def solved(distances, details):
@@ -128,15 +137,15 @@ class Plain:
         own = candidates(queries, self.pool)
         *warped, served = with_apr(Matcher(low, SCALE, [self.sources], True, None), queries, *own)
         plain = solved(*own)
-        choices = {"": plain, "APR": solved(*warped), "control": plain * ~served[..., None]}
+        choices = {"": plain, "APR": solved(*warped), "bound": with_truth(truth, plain, served)}
         return {name: assembled(low, details, False) for name, details in choices.items()}, served.mean()
 
-    def nlm(self, low):
+    def nlm(self, truth, low):
         queries = describe(low)
         own = candidates(queries, joined([examples_in(low)]))
         *warped, served = with_apr(Matcher(low, SCALE, (), True, None), queries, *own)
         plain, apr = (np.einsum("yxk,yxkp->yxp", nlm.weights(far), details) for far, details in (own, warped))
-        choices = {"": plain, "APR": apr, "control": plain * ~served[..., None]}
+        choices = {"": plain, "APR": apr, "bound": with_truth(truth, plain, served)}
         return {name: assembled(low, details, True) for name, details in choices.items()}, served.mean()
 
     @cached_property
@@ -156,7 +165,7 @@ class Plain:
         halves = drawn(self.pool, ATOMS // 2), drawn(warped, ATOMS // 2)
         return {"": drawn(self.pool, ATOMS), "APR": joined(halves)}
 
-    def sc(self, low):
+    def sc(self, truth, low):
         queries, results = describe(low), {}
         lengths = np.sqrt(energies(queries) + FAINT)[..., None]
         for name, atoms in self.dictionaries.items():
@@ -194,10 +203,10 @@ def main():
 
     row("bicubic", mean(enlarge(low, SCALE) for _, low in pairs), None, None, None)
     for name in ("es", "nlm", "sc"):
-        results, shares = zip(*(getattr(plain, name)(low) for _, low in pairs), strict=True)
+        results, shares = zip(*(getattr(plain, name)(*pair) for pair in pairs), strict=True)
         scores = {key: mean(each[key] for each in results) for key in results[0]}
         served = shares[0] and np.mean(shares)
-        row(f"Plain {name.upper()}", scores[""], scores["APR"], None, scores.get("control"), served=served)
+        row(f"Plain {name.upper()}", scores[""], scores["APR"], None, scores.get("bound"), served=served)
         arrays, load = load_model(name, SCALE).arrays, family_module(name).load
         ours, papers = load(arrays, SCALE), load({**arrays, "paper_steps": True}, SCALE)
         runs = (ours, False), (papers, True), (ours, True)
@@ -207,7 +216,7 @@ def main():
             None,
         )
     heading("APR: the paper's settings beside ours", f"x3, on the middles of {', '.join(images)}.")
-    table(["Baseline", "PSNR / SSIM", "The paper's APR", "Our APR", "No detail there", "Served"], rows)
+    table(["Baseline", "PSNR / SSIM", "The paper's APR", "Our APR", "True detail there", "Served"], rows)
 
 
 if __name__ == "__main__":
