@@ -123,7 +123,7 @@ def _defaults(
             raise InputError(f"model {origin.name} is for x{origin.scale}, not x{scale}")
         defaults = read_recipe("photo" if origin.restores else "balanced", scale)
         defaults = {
-            key: value for key, value in defaults.items() if key not in ("start", "continues", "quiet")
+            key: value for key, value in defaults.items() if key not in ("start", "continued", "quiet")
         }
         own = origin.recipe.get("settings", {})
         defaults = _override(defaults, {key: own[key] for key in defaults if key in own})
@@ -131,7 +131,9 @@ def _defaults(
         gentler = {key: value for key, value in _FINE_TUNING.items() if key in defaults}
         return defaults | gentler | shape, origin
     defaults = read_recipe(recipe or "psyco-32", scale)
-    defaults.pop("continues", None)  # names a file that the caller has to give as `start`
+    continued = defaults.pop("continued", {})
+    if origin and origin.digest == continued.pop("digest", None):
+        defaults |= continued
     if inherited := defaults.pop("start", None):
         origin = origin or load_model(inherited["model"], inherited["scale"])
     return defaults, origin

@@ -28,9 +28,15 @@ def rewritten(path, name, header=(), **changes):
 def test_each_shipped_model_came_from_its_committed_recipe(name, scale):
     model, recipe = psyco.load_model(name, scale), catalogue.read_recipe(name, scale)
     assert (model.family, model.scale) == (recipe.pop("family"), scale)
-    start, released = recipe.pop("start", None), recipe.pop("continues", None)
-    origin = psyco.load_model(start["model"], start["scale"]).digest if start else released
-    assert model.recipe.get("start") == origin
+    start, continued = recipe.pop("start", None), recipe.pop("continued", None)
+    if continued:
+        assert model.recipe["start"] == continued.pop("digest")
+        recipe |= continued
+    elif start:  # from that model as it is, or as it was before it was continued
+        earlier = catalogue.read_recipe(start["model"], start["scale"]).get("continued", {})
+        assert model.recipe["start"] in (psyco.load_model(*start.values()).digest, earlier.get("digest"))
+    else:
+        assert "start" not in model.recipe
     assert model.recipe["settings"] == recipe
     assert model.recipe.get("steps_taken") == recipe.get("steps")
 
