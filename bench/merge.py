@@ -1,4 +1,4 @@
-"""Merging: quality on clips and bursts beside aligned averaging, the README's picture, and time and memory."""
+"""Merging: quality on clips and bursts beside aligned averaging, a picture, and time and memory."""
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
@@ -25,7 +25,7 @@ SIDE = 256
 """Of the square cut from the middle of each photograph."""
 SUBJECT, PATH = np.s_[80:144, 24:88], np.s_[80:144, 88:200]
 Warp = Callable[[np.ndarray, np.ndarray, np.ndarray], np.ndarray]
-"""From the base's and a frame's grey levels, and the grid of pixels, where each of the base's is in the frame."""
+"""Takes the base and a frame in grey, and the base's pixel positions. Gives their places in the frame."""
 
 
 def by_flow(base: np.ndarray, frame: np.ndarray, grid: np.ndarray) -> np.ndarray:

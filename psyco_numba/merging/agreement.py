@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psyco_numba.align.statistics import TINY, local_mean
+from psyco_numba.align.statistics import TINY, block_mean, local_mean, on_fine_grid
 
-WINDOW = 2.0
+WINDOW = 1.7
 """The sigma, in input pixels, over which agreement is judged."""
 LIGHTING_WINDOW = 8.0
 """A difference smoother than this is one of lighting, flicker or vignetting, and is taken out."""
@@ -15,6 +15,7 @@ BIAS_LIMIT = 16.0
 BLUR_SIGMA, BLUR_WINDOW, BLUR_DOUBT, BLUR_LIMIT = 0.7, 8.0, 0.3, 0.2
 COPY_SHARE, COPY_FLOOR = 0.2, 0.02
 _LEAST_TRUST = 0.01
+_LIGHTING_STEP = 4  # divides a tile's sides, and is two halvings, which OpenCV does fastest
 
 
 class Tolerance(NamedTuple):
@@ -37,10 +38,17 @@ class Misfit(NamedTuple):
     def of(cls, residual: np.ndarray, present: np.ndarray, usual: np.ndarray) -> Misfit:
         """From a raw `residual`, which is overwritten. Energy far over `usual` is no guide to lighting."""
         residual *= present
-        calm = present * usual / (usual + 0.25 * residual * residual)
-        lighting = local_mean(calm * residual, LIGHTING_WINDOW) / (local_mean(calm, LIGHTING_WINDOW) + 1e-3)
-        residual -= present * lighting
-        return cls(residual, local_mean(residual * residual, WINDOW), present)
+        calm = np.square(residual)  # worked in place: this runs eight times for each frame
+        calm *= 0.25
+        calm += usual
+        np.divide(usual, calm, out=calm)
+        calm *= present
+        weight = _widely(calm)
+        calm *= residual
+        lighting = on_fine_grid(_widely(calm) / (weight + 1e-3), _LIGHTING_STEP)
+        lighting *= present
+        residual -= lighting
+        return cls(residual, local_mean(np.square(residual, out=calm), WINDOW), present)
 
     @property
     def bias(self) -> np.ndarray:
@@ -51,6 +59,10 @@ class Misfit(NamedTuple):
         """From 1 where the misfit is tolerable, to 0 where the frame shows something else."""
         excess = self.energy / (ENERGY_LIMIT * tolerance.energy) + self.bias / (BIAS_LIMIT * tolerance.bias)
         return self.present * _falloff(excess)
+
+
+def _widely(plane: np.ndarray) -> np.ndarray:
+    return local_mean(block_mean(block_mean(plane, 2), 2), LIGHTING_WINDOW / _LIGHTING_STEP)
 
 
 def sharpness(misfit: Misfit, blurring: np.ndarray, clear: np.ndarray, noise: float) -> np.ndarray:

@@ -10,7 +10,7 @@ held as a *patch*: a polynomial of `n` terms each way, whose coefficient of `y**
 `n * i + j`. The blur is applied once, to make the patches, and each frame then costs only their evaluation.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -34,6 +34,11 @@ Pass = tuple[Step, ...]
 def reach(scale: int) -> int:
     """How many input pixels on each side a patch depends on. Interpolating a frame's own takes more."""
     return RIM if scale == 1 else 2
+
+
+def _vectors(array: np.ndarray) -> np.ndarray:
+    """A view whose items are whole vectors, which NumPy copies several times as fast as short rows."""
+    return array.view(f"V{4 * LANES}")
 
 
 class Grid:
@@ -142,11 +147,21 @@ class Grid:
         return result
 
     def pack(self, shifts: Sequence[np.ndarray]) -> np.ndarray:
-        """`(h, frames, 3, w)`: each frame's shifts and room for its amounts, so that a row is one stream."""
-        samples = np.empty((self.shape[0], len(shifts), 3, self.shape[1]), np.float32)
+        """Each frame's shifts, and room for its amounts, in the order in which they are read.
+
+        It is `(h, w / LANES, frames, 3 * LANES)`. As separate streams they defeat the prefetcher, and take
+        three times as long.
+        """
+        samples = aligned_zeros(self.shape[0], self.shape[1] // LANES, len(shifts), 3 * LANES)
         for frame, shift in enumerate(shifts):
-            samples[:, frame, :2] = shift.swapaxes(0, 1)
+            for axis, plane in enumerate(shift):
+                _vectors(samples)[:, :, frame, axis] = _vectors(plane)
         return samples
+
+    def set_amounts(self, samples: np.ndarray, amounts: Iterable[np.ndarray]) -> None:
+        """Put a coarse plane for each frame into packed `samples`."""
+        for frame, amount in enumerate(amounts):
+            _vectors(samples)[:, :, frame, 2] = _vectors(amount)
 
     def spreading(
         self, samples: np.ndarray, blur: np.ndarray, fine: np.ndarray | None, total: np.ndarray

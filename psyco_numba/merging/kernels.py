@@ -131,14 +131,14 @@ def spread_band(
 
     `samples` comes from `Grid.pack`. Each spreads its amount, times the patch's value there if `resample`.
     """
-    width, pitch = layout.width, layout.width + LANES
+    width, pitch, frames = layout.width, layout.width + LANES, samples.shape[2]
     for at in range(0, width, LANES):
         first = advance(own_scratch(scratch, worker), LANES + at)
         second, third = advance(first, ROUGH_TERMS * pitch), advance(first, 2 * ROUGH_TERMS * pitch)
         constant = linear = squared = splat(0.0), splat(0.0), splat(0.0)
-        for frame in range(samples.shape[1]):
-            sample = advance(pointer(samples), (band * samples.shape[1] + frame) * 3 * width + at)
-            x, y, amount = load(sample, 0), load(sample, width), load(sample, 2 * width)
+        for frame in range(frames):
+            sample = advance(pointer(samples), 3 * ((band * width + at) * frames + frame * LANES))
+            x, y, amount = load(sample, 0), load(sample, LANES), load(sample, 2 * LANES)
             if resample:
                 slope = multiply_add(_quadratic(second, pitch, x), y, _quadratic(third, pitch, x))
                 amount = amount * multiply_add(_quadratic(first, pitch, x), y, slope)

@@ -13,12 +13,13 @@ import numpy as np
 from psyco_numba.align.statistics import high_pass, local_mean, on_fine_grid
 from psyco_numba.merging.grid import DIRECTIONS, Grid
 
-WINDOW = 0.6
+WINDOW = 0.75
 """In input pixels."""
 DIAGONAL_SHARE = 0.25
 NOISE_FLOOR, FLOOR = 0.1, 0.4
 SIGNAL_SHARE = 0.025
-STIFFNESS = 1.0
+STIFFNESS = 0.5
+"""Less suits clean synthetic bursts no better, and lets a wrong guess at the blur ring."""
 
 
 class Prior(NamedTuple):

@@ -41,11 +41,9 @@ def solve(grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps:
         spread, gather = grid.spreading(samples, roughly(blur), fine, total)
         return spread, (*gather, grid.smoothing(smoothed, prior.stiffness, total, products))
 
-    for frame, (weights, residual) in enumerate(zip(evidence.weights, evidence.residuals, strict=True)):
-        np.multiply(weights, residual, out=samples[:, frame, 2])
+    grid.set_amounts(samples, map(np.multiply, evidence.weights, evidence.residuals))
     grid.run(*applying(None, -prior.departure, search.residual))
-    for frame, weights in enumerate(evidence.weights):
-        samples[:, frame, 2] = weights
+    grid.set_amounts(samples, evidence.weights)
     density = DENSITY_SHARE * sum(evidence.weights) / grid.scale**4
     grid.phases(search.preconditioner)[:] = 1 / (2 * grid.phases(prior.stiffness).sum(axis=0) + density)
 

@@ -24,7 +24,7 @@ FIRST_TRACKS = 2
 """Steps of tracking before the first round. Each later round takes one more."""
 LEAST_ROUNDS = 2
 """There is otherwise one for each unit of the scale, since a finer grid needs motion more exactly."""
-STEPS, CHROMA_STEPS = 12, 4
+STEPS, CHROMA_STEPS = 11, 4
 """Of the solver in each round."""
 UNRESOLVED = 0.2, 0.02
 """The share of the base's fine contrast that a true frame may leave unexplained: at first, and later."""
@@ -32,8 +32,8 @@ UNRESOLVED_BIAS = 0.002
 GRAIN = 0.1
 NOISE_FLOOR = 0.5
 """A frame's variance is its misfit's energy plus this share of the noise, so that luck earns no weight."""
-BASE_WEIGHT = 0.33
-MODEL_ERROR = 0.007
+BASE_WEIGHT = 0.7
+MODEL_ERROR = 0.004
 """The share of the fine contrast that no fit explains, because blur and motion are not known exactly."""
 LEAST_NOVELTY = 0.2
 """A frame is left out of a tile if no more than this share of it is new."""

@@ -102,7 +102,7 @@ def test_spreading(rng, scale, resample):
     grid, blur = Grid(SHAPE, scale, 2), roughly(blur_taps(scale))
     shifts, amounts = noise(rng, 3, 2, *SHAPE), rimless(noise(rng, 3, *SHAPE))
     picture, samples, total = noise(rng, *np.multiply(SHAPE, scale)), grid.pack(shifts), grid.zeros()
-    samples[:, :, 2] = amounts.swapaxes(0, 1)
+    grid.set_amounts(samples, amounts)
     grid.run(*grid.spreading(samples, blur, grid.split(picture) if resample else None, total))
     expected = sum(
         spread(amount * (recorded(picture, blur, shift) if resample else 1), blur, shift)
