@@ -21,6 +21,7 @@ from psyco_numba.imaging.units import to_dtype
 
 UINT8 = np.dtype(np.uint8)
 CLIP_TARGETS = {"calendar": 23.2, "walk": 28.9}
+CLOSE_UPS = {"kodim20": (215, 230), "kodim08": (290, 300)}  # the top and left of each
 SIDE = 256
 """Of the square cut from the middle of each photograph."""
 SUBJECT, PATH = np.s_[80:144, 24:88], np.s_[80:144, 88:200]
@@ -151,15 +152,15 @@ def burst_rows(photos: Sequence[np.ndarray]) -> Iterator[list[str]]:
 
 
 def picture() -> None:
-    panels = []
-    for name, top, left in ("kodim19", 440, 300), ("kodim08", 100, 330):
-        scene = test_set("Kodak")[f"Kodak/{name}"][top - 48 :, left - 48 :][:192, :224]
-        shots, shown = hand_held(scene), np.s_[48 - 2 * BORDER :, 48 - 2 * BORDER :]
+    panels, margin = [], 16
+    for name, (top, left) in CLOSE_UPS.items():
+        scene = test_set("Kodak")[f"Kodak/{name}"][top - margin - 4 * BORDER :, left - margin - 4 * BORDER :]
+        shots, shown = hand_held(scene[:208, :240], 4, 15, 1), np.s_[margin:, margin:]
         files = [encoded(frame) for frame in shots.frames]
         results = {
-            "one frame": shots.frames[0].repeat(2, 0).repeat(2, 1),
-            "psyco upscale": alone(files[0], 2),
-            "psyco merge, 8 frames": merged(files, 2),
+            "one frame": shots.frames[0].repeat(4, 0).repeat(4, 1),
+            "psyco upscale -s 4": alone(files[0], 4),
+            "psyco merge -s 4, 15 frames": merged(files, 4),
             "original": to_dtype(shots.truth, UINT8),
         }
         panels += [(label, image[shown][:96, :128]) for label, image in results.items()]

@@ -1,8 +1,9 @@
 """What the result is expected to be where the frames leave it open.
 
-It should differ from the single-frame estimate smoothly, except across the edges and textures that it has
-itself: each step between neighbours is penalised by the inverse of its local mean square. As the rounds
-go by, that is reweighted least squares for a sparse prior on the steps.
+It should differ from the single-frame estimate smoothly, so each step in the correction between neighbours
+is penalised by the inverse of a local variance. At first that follows the estimate's own contrast. Later it
+follows the correction so far: a model draws a hard edge well, and there the frames would only add noise,
+but of a texture with the same contrast it misses much.
 """
 
 from math import hypot
@@ -13,13 +14,14 @@ import numpy as np
 from psyco_numba.align.statistics import high_pass, local_mean, on_fine_grid
 from psyco_numba.merging.grid import DIRECTIONS, Grid
 
-WINDOW = 0.75
+WINDOW = 0.65
 """In input pixels."""
+FIRST_SHARE, LATER_SHARE, CORRECTION_SHARE = 2.6, 0.2, 5.0
+"""The variance, in mean squares of the estimate's steps at first and later, and of the correction's."""
+NOISE_FLOOR, FLOOR = 0.3, 0.8
+"""The variance of a flat place: this share of the noise's, plus this."""
 DIAGONAL_SHARE = 0.25
-NOISE_FLOOR, FLOOR = 0.1, 0.4
 SIGNAL_SHARE = 0.025
-STIFFNESS = 0.5
-"""Less suits clean synthetic bursts no better, and lets a wrong guess at the blur ring."""
 
 
 class Prior(NamedTuple):
@@ -35,8 +37,17 @@ class Expectation:
     """The priors round a plane of the single-frame `estimate`, an ordinary array, in frames with `noise`."""
 
     def __init__(self, grid: Grid, estimate: np.ndarray, noise: float) -> None:
-        self._grid, self._noise = grid, noise
+        self._grid, self._floor = grid, NOISE_FLOOR * noise + FLOOR
         self.estimate, self._finest = grid.split(estimate), grid.split(high_pass(estimate, grid.scale))
+        self._contrasts = across, down, *_ = self._energies(self.estimate)
+        self._faint = noise / (noise + SIGNAL_SHARE * (across + down) / 2)
+
+    def _energies(self, fine: np.ndarray) -> list[np.ndarray]:
+        """For each of `DIRECTIONS`, the local mean square of the slope over an input pixel."""
+        return [
+            local_mean(squares, WINDOW) * (self._grid.scale / hypot(*direction)) ** 2
+            for direction, squares in zip(DIRECTIONS, self._grid.steps(fine), strict=True)
+        ]
 
     def prior(self, correction: np.ndarray, doubt: np.ndarray) -> Prior:
         """The prior, given the fine plane of the `correction` so far.
@@ -44,13 +55,13 @@ class Expectation:
         Where contrast is small beside the noise, the estimate's finest detail is taken for noise and left
         out of the mean, as far as there is `doubt` of the base, from 0 to 1.
         """
-        grid, noise, stiffness = self._grid, self._noise, self._grid.coarse_zeros(len(DIRECTIONS))
-        energies = [
-            local_mean(squares, WINDOW) * (grid.scale / hypot(*direction)) ** 2
-            for direction, squares in zip(DIRECTIONS, grid.steps(self.estimate + correction), strict=True)
-        ]
-        for direction, energy, plane in zip(DIRECTIONS, energies, grid.phases(stiffness), strict=True):
-            share = DIAGONAL_SHARE if all(direction) else 1
-            plane[:] = STIFFNESS * share / (energy + (NOISE_FLOOR * noise + FLOOR))
-        doubt = doubt * noise / (noise + SIGNAL_SHARE * (energies[0] + energies[1]) / 2)
-        return Prior(stiffness, correction + grid.split(on_fine_grid(doubt, grid.scale)) * self._finest)
+        grid, stiffness = self._grid, self._grid.coarse_zeros(len(DIRECTIONS))
+        first = not correction.any()
+        variances = [(FIRST_SHARE if first else LATER_SHARE) * each + self._floor for each in self._contrasts]
+        if not first:
+            for variance, energy in zip(variances, self._energies(correction), strict=True):
+                variance += CORRECTION_SHARE * energy
+        for direction, variance, plane in zip(DIRECTIONS, variances, grid.phases(stiffness), strict=True):
+            np.divide(DIAGONAL_SHARE if all(direction) else 1, variance, out=plane)
+        noisy = grid.split(on_fine_grid(doubt * self._faint, grid.scale))
+        return Prior(stiffness, correction + noisy * self._finest)

@@ -24,8 +24,8 @@ FIRST_TRACKS = 2
 """Steps of tracking before the first round. Each later round takes one more."""
 LEAST_ROUNDS = 2
 """There is otherwise one for each unit of the scale, since a finer grid needs motion more exactly."""
-STEPS, CHROMA_STEPS = 11, 4
-"""Of the solver in each round."""
+STEPS, CHROMA_STEPS = 6, 2
+"""Of the solver in each round, for each unit of the scale: a finer grid converges more slowly."""
 UNRESOLVED = 0.2, 0.02
 """The share of the base's fine contrast that a true frame may leave unexplained: at first, and later."""
 UNRESOLVED_BIAS = 0.002
@@ -247,5 +247,5 @@ class Tile:
             [wanted - grid.centres(plane.patches), *(misfit.residual for misfit in misfits)],
         )
         prior = plane.expectation.prior(plane.correction, doubt)
-        steps = CHROMA_STEPS if index and self._rgb else STEPS
+        steps = (CHROMA_STEPS if index and self._rgb else STEPS) * max(grid.scale, 2)
         plane.correction += solve(grid, camera.blur(grid.scale), evidence, prior, steps)
