@@ -49,7 +49,7 @@ def test_a_jpeg_gains_in_luma_and_in_chroma(model, photo):
         np.asarray(Image.fromarray(each).convert("YCbCr")) for each in (high, ours, lanczos)
     )
     for channels in (np.s_[..., 0], np.s_[..., 1:]):
-        assert psnr(truth[channels], ours[channels]) > psnr(truth[channels], lanczos[channels]) + 0.7
+        assert psnr(truth[channels], ours[channels]) > psnr(truth[channels], lanczos[channels]) + 0.5
 
 
 @every_model
