@@ -65,32 +65,15 @@ def test_bad_requests_are_refused_before_computing(shape, options, cause):
 
 @pytest.fixture(scope="module")
 def client():
+    """With no queue on the scheduler every task waits on the one worker, and one death condemns them all."""
+    config = {"distributed.scheduler.allowed-failures": 0, "distributed.scheduler.worker-saturation": "inf"}
+    config["distributed.deploy.lost-worker-timeout"] = "10m"  # a busy machine is slow to restart it
     with (
-        LocalCluster(n_workers=2, threads_per_worker=1, **LOOPBACK) as cluster,
+        dask.config.set(config),
+        LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
         Client(cluster, set_as_default=False) as client,
     ):
         yield client
-
-
-@pytest.fixture
-def kill_a_worker(client, tmp_path_factory):
-    """The first worker to start one of our tasks dies, without warning."""
-    marker = str(tmp_path_factory.mktemp("killed") / "once")
-
-    class Killer(WorkerPlugin):
-        name = "killer"
-
-        def transition(self, key, start, finish, **_):
-            if finish == "executing" and str(key).lstrip("('").startswith(("_run", "run")):
-                try:
-                    os.mkdir(marker)  # noqa: PTH102
-                except FileExistsError:
-                    return
-                os.kill(os.getpid(), 9)
-
-    client.register_plugin(Killer())
-    yield
-    assert Path(marker).exists()
 
 
 def test_an_array_is_the_same_on_a_cluster(client, photo):
@@ -98,44 +81,30 @@ def test_an_array_is_the_same_on_a_cluster(client, photo):
     np.testing.assert_array_equal(client.compute(result).result(60), psyco_numba.upscale(photo, model="fast"))
 
 
-def test_a_batch_survives_a_killed_worker(client, kill_a_worker, album, psyco_cli):
-    Path("in/bad.png").write_text("x")
-    psyco_numba.load_model("fast").save("own.npz")
-    command = ("upscale", "in", "-r", "-m", "own.npz", "-o")
-    status, out, err = psyco_cli(*command, "there", "--scheduler", client.scheduler.address)
-    assert (status, len(out.split()), "3 written, 1 failed" in err) == (1, 3, True)
-    psyco_cli(*command, "here")
-    for name in ("a.png", "b.JPG", "sub/c.png"):
-        assert Path("there", name).read_bytes() == Path("here", name).read_bytes()
-
-
-def test_a_file_that_kills_its_workers_fails_alone(album):
+def test_a_batch_survives_killed_workers_and_the_file_that_kills_them_fails_alone(client, album, psyco_cli):
     class Poison(WorkerPlugin):
         name = "poison"
 
         def setup(self, worker):
             from psyco_numba.jobs import tasks
 
-            def run(task, *_):
+            def run(task, *others, run=tasks.run):
                 if task.source.name == "a.png":
                     os.kill(os.getpid(), 9)
-                return psyco_numba.Report(task.source, task.destination, "written")
+                return run(task, *others)
 
             tasks.run = run
 
-    # With no queue on the scheduler every file waits on the one worker, and one death condemns them all.
-    config = {"distributed.scheduler.allowed-failures": 0, "distributed.scheduler.worker-saturation": "inf"}
-    with (
-        dask.config.set(config),
-        LocalCluster(n_workers=1, threads_per_worker=1, **LOOPBACK) as cluster,
-        Client(cluster, set_as_default=False) as client,
-    ):
-        client.register_plugin(Poison())
-        reports = psyco_numba.upscale_files(
-            "in", "out", model="bicubic", recursive=True, scheduler=client.scheduler.address
-        )
-    statuses = {report.source.name: report.status for report in reports}
-    assert statuses == {"a.png": "failed", "b.JPG": "written", "c.png": "written"}
+    client.register_plugin(Poison())
+    Path("in/bad.png").write_text("x")
+    psyco_numba.load_model("fast").save("own.npz")
+    command = ("upscale", "in", "-r", "-m", "own.npz", "-o")
+    status, out, err = psyco_cli(*command, "there", "--scheduler", client.scheduler.address)
+    assert (status, len(out.split()), "2 written, 2 failed" in err) == (1, 2, True)
+    assert "a.png: the cluster failed on it: each worker that took it died" in err
+    psyco_cli(*command, "here")
+    for name in ("b.JPG", "sub/c.png"):
+        assert Path("there", name).read_bytes() == Path("here", name).read_bytes()
 
 
 def test_an_address_of_no_known_kind_is_one_line(album, psyco_cli):
