@@ -21,7 +21,7 @@ from psyco_numba.imaging.units import to_dtype
 
 UINT8 = np.dtype(np.uint8)
 CLIP_TARGETS = {"calendar": 23.2, "walk": 28.9}
-CLOSE_UPS = {"kodim20": (215, 230), "kodim08": (290, 300)}  # the top and left of each
+CLOSE_UPS = {"kodim20": (232, 232), "kodim08": (120, 330)}  # the top and left of each
 SIDE = 256
 """Of the square cut from the middle of each photograph."""
 SUBJECT, PATH = np.s_[80:144, 24:88], np.s_[80:144, 88:200]
@@ -154,13 +154,13 @@ def burst_rows(photos: Sequence[np.ndarray]) -> Iterator[list[str]]:
 def picture() -> None:
     panels, margin = [], 16
     for name, (top, left) in CLOSE_UPS.items():
-        scene = test_set("Kodak")[f"Kodak/{name}"][top - margin - 4 * BORDER :, left - margin - 4 * BORDER :]
-        shots, shown = hand_held(scene[:208, :240], 4, 15, 1), np.s_[margin:, margin:]
+        scene = test_set("Kodak")[f"Kodak/{name}"][top - margin - 3 * BORDER :, left - margin - 3 * BORDER :]
+        shots, shown = hand_held(scene[:192, :222], 3, 12, 1), np.s_[margin:, margin:]
         files = [encoded(frame) for frame in shots.frames]
         results = {
-            "one frame": shots.frames[0].repeat(4, 0).repeat(4, 1),
-            "psyco upscale -s 4": alone(files[0], 4),
-            "psyco merge -s 4, 15 frames": merged(files, 4),
+            "one frame": shots.frames[0].repeat(3, 0).repeat(3, 1),
+            "psyco upscale -s 3": alone(files[0], 3),
+            "psyco merge -s 3, 12 frames": merged(files, 3),
             "original": to_dtype(shots.truth, UINT8),
         }
         panels += [(label, image[shown][:96, :128]) for label, image in results.items()]
