@@ -29,6 +29,7 @@ def hand_held(
     *,
     edit: Edit | None = None,
     kernel: str = "bicubic",
+    interpolation: int = cv2.INTER_LANCZOS4,
     seed: int = 0,
 ) -> Shots:
     """uint8 frames of `scene`. All but the first move by about 2 pixels and turn by about 0.3 degrees."""
@@ -43,7 +44,7 @@ def hand_held(
             edit(scene, index) if edit else scene,
             motion,
             (width, height),
-            flags=cv2.INTER_LANCZOS4 | cv2.WARP_INVERSE_MAP,
+            flags=interpolation | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REFLECT,
         )
         truth = view if truth is None else truth

@@ -185,7 +185,8 @@ def speed_rows(cases: Sequence[tuple[int, int, int]]) -> Iterator[list[str]]:
 def _merge_command(folder: Path, count: int, height: int, width: int) -> tuple[float, float, str]:
     paths = [folder / f"{index}.jpg" for index in range(count)]
     scene = mosaic(2 * height + 4 * BORDER, 2 * width + 4 * BORDER, [*test_set("Kodak").values()])
-    for path, frame in zip(paths, hand_held(scene, count=count).frames, strict=True):
+    shots = hand_held(scene, count=count, interpolation=cv2.INTER_LINEAR)
+    for path, frame in zip(paths, shots.frames, strict=True):
         path.write_bytes(encoded(frame, 95))
     return run_command(
         [*PSYCO, "merge", *paths, "-o", folder / "out.jpg", "--overwrite", "--threads", THREADS]
