@@ -22,6 +22,12 @@ from psyco_numba.imaging.units import to_dtype
 UINT8 = np.dtype(np.uint8)
 CLIP_TARGETS = {"calendar": 23.2, "walk": 28.9}
 CLOSE_UPS = {"kodim20": (232, 232), "kodim08": (120, 330)}  # the top and left of each
+REAL = (
+    ("leuven", (1, 2, 4), "Exposure"),
+    ("boat", (1, 2), "Turn and zoom"),
+    ("bikes", (1, 3), "Focus"),
+    ("graf", (1, 2), "Viewpoint"),
+)
 SIDE = 256
 """Of the square cut from the middle of each photograph."""
 SUBJECT, PATH = np.s_[80:144, 24:88], np.s_[80:144, 88:200]
@@ -151,6 +157,16 @@ def burst_rows(photos: Sequence[np.ndarray]) -> Iterator[list[str]]:
     yield row("x1, noise 8", *measured(scale=1, noise=8))
 
 
+def pair_rows() -> Iterator[list[str]]:
+    for scene, numbers, change in REAL:
+        photos = [
+            read(SHARED / f"datasets/pairs/{scene}/img{number}.png")[100:500, 200:700] for number in numbers
+        ]
+        shots = Shots([reduced(photo, 2, rounded=True) for photo in photos], photos[0])
+        name = f"{scene} {', '.join(map(str, numbers))}"
+        yield [name, change, f"{gains(shots, average=False)[0]:+.2f}"]
+
+
 def picture() -> None:
     panels, margin = [], 16
     for name, (top, left) in CLOSE_UPS.items():
@@ -205,6 +221,8 @@ def main() -> None:
         "Merging bursts", f"dB of RGB PSNR over `psyco upscale` of one frame, on {len(photos)} Kodak crops."
     )
     table(["Burst", "Merged", "Worst", "Averaged, `photo`", "Worst", "Target"], burst_rows(photos))
+    heading("Merging real photographs", "The same, at x2, on halved crops of the Oxford affine data set.")
+    table(["Photographs", "What differs", "Merged"], pair_rows())
     picture()
     heading("Merging: time and memory", f"`psyco merge` at x2 from JPEGs to a JPEG, on {THREADS} threads.")
     cases = [(4, 1500, 2000), (16, 1500, 2000)] * full + [(8, 1500, 2000), (8, 3000, 4000)]

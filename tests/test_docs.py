@@ -35,6 +35,9 @@ def samples(tmp_path_factory):
     for name in ("photo.jpg", "photo.png", "overview.png", "holiday/cafe.jpg", "holiday/day 2/cup.jpg"):
         (folder / name).parent.mkdir(exist_ok=True)
         small.save(folder / name)
+    (folder / "burst").mkdir()
+    for index in range(3):
+        small.crop((index, index, index + 96, index + 96)).reduce(2).save(folder / f"burst/{index}.png")
     (folder / "scans").mkdir()
     for index in range(8):
         tifffile.imwrite(
