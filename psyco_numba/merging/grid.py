@@ -136,15 +136,19 @@ class Grid:
         """A view of the value of `patches` at no shift, which is what the base frame records."""
         return self.phases(patches)[0]
 
-    def sample(self, patches: np.ndarray, shifts: np.ndarray, *, gradient: bool = False) -> np.ndarray:
-        """The value of `patches` at `shifts` `(2, h, w)` from each input pixel.
+    def sample(
+        self, patches: np.ndarray, shifts: Sequence[np.ndarray], *, gradient: bool = False
+    ) -> list[np.ndarray]:
+        """The value of `patches` at each frame's `shifts` `(2, h, w)` from the input pixels.
 
-        Shifts are `x` and `y` in input pixels, and at most a half. The result is `(1, h, w)`, or with
-        `gradient` `(3, h, w)`: the value and its derivatives by the two shifts.
+        Shifts are `x` and `y` in input pixels, and at most a half. A result is `(1, h, w)`, or with
+        `gradient` `(3, h, w)`: the value and its derivatives by the two shifts. All frames read a row of
+        patches while it is in the cache.
         """
-        result = np.empty((3 if gradient else 1, *self.shape), np.float32)
-        self.run((bind(kernels.sample_band, self.layout, patches, shifts, result),))
-        return result
+        results = [np.empty((3 if gradient else 1, *self.shape), np.float32) for _ in shifts]
+        pairs = zip(shifts, results, strict=True)
+        self.run(tuple(bind(kernels.sample_band, self.layout, patches, *pair) for pair in pairs))
+        return results
 
     def pack(self, shifts: Sequence[np.ndarray]) -> np.ndarray:
         """Each frame's shifts, and room for its amounts, in the order in which they are read.

@@ -19,8 +19,8 @@ _SOLVED = 1e-6  # in units of the noise's variance
 class Evidence(NamedTuple):
     """One sample of each frame for each input pixel of a tile."""
 
-    shifts: Sequence[np.ndarray]
-    """`(2, h, w)`: where it lies, from the pixel's centre."""
+    samples: np.ndarray
+    """Where they lie, from `Grid.pack`. The solver overwrites the amounts."""
     weights: Sequence[np.ndarray]
     """`(h, w)`: the inverse of its variance."""
     residuals: Sequence[np.ndarray]
@@ -35,7 +35,7 @@ def solve(grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps:
     """
     search = kernels.Search(*(grid.zeros() for _ in kernels.Search._fields))
     products = np.empty(grid.shape[0])
-    samples, length, keep = grid.pack(evidence.shifts), np.zeros(1), np.zeros(1)
+    samples, length, keep = evidence.samples, np.zeros(1), np.zeros(1)
 
     def applying(fine: np.ndarray | None, smoothed: np.ndarray, total: np.ndarray) -> tuple[Pass, Pass]:
         spread, gather = grid.spreading(samples, roughly(blur), fine, total)

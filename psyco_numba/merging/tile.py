@@ -79,6 +79,10 @@ def _read_mirrored(
     return planes, np.pad(clear, margins)
 
 
+def _shifts(views: Sequence[View]) -> list[np.ndarray]:
+    return [view.samples.shifts for view in views]
+
+
 class _Plane:
     """One plane of a tile as it is solved for: the estimate, its correction and the patches of their sum."""
 
@@ -137,10 +141,8 @@ class Tile:
     def _misfits(
         self, views: Sequence[View], plane: int, grid: Grid, patches: np.ndarray, tolerance: Tolerance
     ) -> list[Misfit]:
-        return [
-            self._misfit(view, plane, grid.sample(patches, view.samples.shifts)[0], tolerance)
-            for view in views
-        ]
+        pairs = zip(views, grid.sample(patches, _shifts(views)), strict=True)
+        return [self._misfit(view, plane, predicted[0], tolerance) for view, predicted in pairs]
 
     def differences(self, plane: int, camera: Camera) -> list[Misfit]:
         """How each frame differs from the base's own pixels, interpolated."""
@@ -151,8 +153,9 @@ class Tile:
     def track(self, views: Sequence[View], patches: np.ndarray, camera: Camera, *, first: bool) -> None:
         """Fit each view better to `patches`, which are of the estimate if `first`."""
         tolerance = self._tolerance(0, camera, first=first)
-        for view in views:
-            predicted = self.grid.sample(patches, view.samples.shifts, gradient=True)
+        for view, predicted in zip(
+            views, self.grid.sample(patches, _shifts(views), gradient=True), strict=True
+        ):
             misfit = self._misfit(view, 0, predicted[0], tolerance)
             view.track(misfit.residual, predicted[1:], misfit.present / (camera.noise + misfit.energy))
 
@@ -189,8 +192,9 @@ class Tile:
                 ]
             total = np.square(local_mean(trusts.sum(axis=0), 1))
             support = total / (total + 0.5)
+            samples = grid.pack([np.zeros((2, *grid.shape), np.float32), *_shifts(views)])
             for index, plane in enumerate(planes):
-                self._improve(views, index, plane, judged[index], trusts, support)
+                self._improve(samples, index, plane, judged[index], trusts, support)
         served[kept] = self._count(trusts)
         return Merged(
             np.array([grid.join(plane.correction) for plane in planes]), support, served, copied, misfits
@@ -206,8 +210,8 @@ class Tile:
         grid, clear = self.grid, self.clear(0, camera)
         blurring = self.patches(-high_pass(self.estimate[0], BLUR_SIGMA * grid.scale), camera)
         return [
-            sharpness(misfit, grid.sample(blurring, view.samples.shifts)[0], clear, camera.noise)
-            for view, misfit in zip(views, misfits, strict=True)
+            sharpness(misfit, change[0], clear, camera.noise)
+            for misfit, change in zip(misfits, grid.sample(blurring, _shifts(views)), strict=True)
         ]
 
     def _count(self, shares: np.ndarray) -> np.ndarray:
@@ -223,14 +227,14 @@ class Tile:
 
     def _improve(
         self,
-        views: Sequence[View],
+        samples: np.ndarray,
         index: int,
         plane: _Plane,
         misfits: Sequence[Misfit],
         trusts: np.ndarray,
         support: np.ndarray,
     ) -> None:
-        """Add to a plane's correction."""
+        """Add to a plane's correction. `samples` are the base's and then each frame's."""
         grid, camera, coding = self.grid, plane.camera, self._coding[index]
         # The estimate has heard the base already, and has less of a codec's errors. Unless other frames
         # can outvote the base's noise, the base only holds the picture where it is.
@@ -242,7 +246,7 @@ class Tile:
             for trust, misfit in zip(trusts, misfits, strict=True)
         )
         evidence = Evidence(
-            [np.zeros((2, *grid.shape), np.float32), *(view.samples.shifts for view in views)],
+            samples,
             [self.inside * BASE_WEIGHT / (noise + BASE_WEIGHT * coding), *weights],
             [wanted - grid.centres(plane.patches), *(misfit.residual for misfit in misfits)],
         )

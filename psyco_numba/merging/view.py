@@ -26,7 +26,7 @@ DAMPING = 1.0
 SIGNIFICANT = 0.4
 PLAY = 6
 """Pixels by which tracking may leave the coarse flow."""
-_FURTHEST = 0.55  # a patch soon goes astray beyond its pixel
+_FURTHEST = np.float32(0.55)  # a patch soon goes astray beyond its pixel
 
 
 def read_planes(
@@ -54,25 +54,24 @@ class Samples(NamedTuple):
 
 @band_kernel
 def _snap_band(
-    y: int, worker: int, places: np.ndarray, backwards: np.ndarray, valid: np.ndarray, samples: Samples
+    y: int, worker: int, places: np.ndarray, backwards: np.ndarray, shape: tuple[int, int], samples: Samples
 ) -> None:
-    """Overwrite `samples`, given each pixel's `x` and `y` in the frame, `(2, h, w)`.
+    """Overwrite `samples`, given each pixel's `x` and `y`, `(2, h, w)`, in a window of this `shape`.
 
-    `backwards` takes a small step in the frame to one in the tile.
+    `backwards` takes a small step in the frame to one in the tile. With no branches, the loop is vectorised.
     """
-    (height, width), zero = valid.shape, np.float32(0)
+    height, width, zero = np.float32(shape[0]), np.float32(shape[1]), np.float32(0)
     xx, xy, yx, yy = backwards[0, 0], backwards[0, 1], backwards[1, 0], backwards[1, 1]
     indices, shifts, presence = samples
     for x in range(places.shape[2]):
         u, v = places[0, y, x], places[1, y, x]
         column, row = np.rint(u), np.rint(v)
         shift_x, shift_y = xx * (column - u) + xy * (row - v), yx * (column - u) + yy * (row - v)
-        index, present = 0, 0 <= column < width and 0 <= row < height
-        if present:
-            index = int(row) * width + int(column)
-            present = valid[np.uint32(row), np.uint32(column)] and max(abs(shift_x), abs(shift_y)) < _FURTHEST
-        indices[y, x], presence[y, x] = index, present
-        shifts[0, y, x], shifts[1, y, x] = (shift_x, shift_y) if present else (zero, zero)
+        inside = (column >= zero) & (column < width) & (row >= zero) & (row < height)
+        present = inside & (abs(shift_x) < _FURTHEST) & (abs(shift_y) < _FURTHEST)
+        row, column = row if present else zero, column if present else zero
+        indices[y, x], presence[y, x] = np.int32(row) * shape[1] + np.int32(column), present
+        shifts[0, y, x], shifts[1, y, x] = shift_x if present else zero, shift_y if present else zero
 
 
 def _halved(plane: np.ndarray) -> np.ndarray:
@@ -124,6 +123,7 @@ class View:
         window = np.s_[top:bottom, left:right]
         self._planes = read_planes(placement.photograph, window, placement.tones)
         self._valid = placement.photograph.valid[window].copy()
+        self._whole = self._valid.all()
         self._homography = translation(-left, -top) @ homography
         middle = np.array(grid.shape[::-1]) / 2
         self._backwards = np.linalg.pinv(jacobian(homography, middle)).astype(np.float32)
@@ -138,7 +138,9 @@ class View:
         points = cv2.merge([self._flow[0] + across, self._flow[1] + down[:, None]])
         moved = cv2.split(cv2.perspectiveTransform(points, self._homography))
         places = np.array([on_fine_grid(each, FLOW_STEP) for each in moved])
-        self._grid.run((bind(_snap_band, places, self._backwards, self._valid, self.samples),))
+        self._grid.run((bind(_snap_band, places, self._backwards, self._valid.shape, self.samples),))
+        if not self._whole:
+            self.samples.present[:] *= self._valid.take(self.samples.indices)
 
     def values(self, plane: int) -> np.ndarray:
         """A plane of the frame at `samples`."""

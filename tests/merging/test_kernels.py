@@ -76,7 +76,7 @@ def test_sampling_and_its_gradient(rng, scale):
     grid, blur, shifts = Grid(SHAPE, scale, 1), blur_taps(scale, 0.5, 0.2), noise(rng, 2, *SHAPE)
     picture = noise(rng, *np.multiply(SHAPE, scale))
     np.testing.assert_array_equal(grid.join(grid.split(picture)), picture)
-    found = grid.sample(grid.patches(grid.split(picture), blur), shifts, gradient=True)
+    _, found = grid.sample(grid.patches(grid.split(picture), blur), [-shifts, shifts], gradient=True)
     expected = [recorded(picture, blur, shifts)]
     for step in 1e-4 * np.eye(2)[..., None, None]:
         expected += [(recorded(picture, blur, shifts + step) - recorded(picture, blur, shifts - step)) / 2e-4]
@@ -92,7 +92,7 @@ def test_a_frame_is_the_bicubic_reduction_of_the_moved_scene(scale):
     grid = Grid(SHAPE, scale, 1)
     patches = grid.patches(grid.split(waves(0)), blur_taps(scale))
     for shift, tolerance in (0, 1e-4), (0.4, 0.02), (-0.25, 0.02):  # the cubic is exact only at no shift
-        found = grid.sample(patches, np.full((2, *SHAPE), shift, np.float32))[0]
+        found = grid.sample(patches, [np.full((2, *SHAPE), shift, np.float32)])[0][0]
         np.testing.assert_allclose(found[INNER], reduce(waves(shift), scale)[INNER], atol=tolerance)
 
 
@@ -130,12 +130,13 @@ def test_steps_and_smoothing(rng, scale):
 @pytest.mark.parametrize("scale", [1, 2, 3])
 def test_the_solver_zeroes_the_gradient_of_its_objective(rng, scale):
     grid, blur, stiffness = Grid(SHAPE, scale, 1), blur_taps(scale), noise(rng, 4, *SHAPE) / 10 + 0.1
-    evidence = Evidence(noise(rng, 3, 2, *SHAPE), rimless(noise(rng, 3, *SHAPE) + 1), noise(rng, 3, *SHAPE))
+    frames = noise(rng, 3, 2, *SHAPE), rimless(noise(rng, 3, *SHAPE) + 1), noise(rng, 3, *SHAPE)
+    evidence = Evidence(grid.pack(frames[0]), *frames[1:])
     departure = noise(rng, *np.multiply(SHAPE, scale))
 
     def gradient(correction):
         rough, total = roughly(blur), laplacian(departure + correction, stiffness, scale)
-        for shifts, weights, residual in zip(*evidence, strict=True):
+        for shifts, weights, residual in zip(*frames, strict=True):
             total += spread(weights * (recorded(correction, rough, shifts) - residual), rough, shifts)
         return np.abs(total[1:-1, 1:-1]).max()
 
@@ -157,4 +158,4 @@ def test_each_pixel_takes_the_frames_nearest(rng):
     present = (x >= 0) & (x < 50) & (y >= 0) & (y < 20) & (values != pixels[8, 8, 0])
     np.testing.assert_array_equal(view.samples.present[INNER], present[INNER])
     np.testing.assert_array_equal((view.values(0) * present)[INNER], (values * present)[INNER])
-    np.testing.assert_allclose(view.samples.shifts[INNER], (shifts * present)[INNER], atol=1e-4)
+    np.testing.assert_allclose((view.samples.shifts * present)[INNER], (shifts * present)[INNER], atol=1e-4)
