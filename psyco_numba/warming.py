@@ -86,7 +86,7 @@ def _sample_examples(dtype: type) -> Iterator[Example]:
         yield partial(run, 1, model=_RESTORING, damage=_HARM)
         yield from (partial(run, scale, nodata=128) for scale in (*catalogue.SCALES, 1.5))
     wide_hole = np.pad(_picture(1, dtype), ((0, 0), (0, 48), (0, 0)))
-    yield partial(upscale, wide_hole, model=_RESTORING, damage=_HARM, nodata=0)
+    yield partial(upscale, wide_hole, 8, model=catalogue.DEFAULT, damage=_HARM, nodata=0)
     if np.dtype(dtype).kind == "f":
         yield lambda threads: extremes(np.zeros((1024, 1024), dtype), threads)
 
@@ -98,7 +98,8 @@ def _video_examples(dtype: type) -> Iterator[Example]:
         header = f"YUV4MPEG2 W32 H32 F25:1 Ip C{layout}\n".encode()
         clip = b"FRAME\n".join([header, *(frame.tobytes() for frame in frames)])
         yield partial(upscale_file, clip, scale=1, sharpen=1)
-        yield from (partial(upscale_file, clip, scale=scale) for scale in (*catalogue.SCALES, 1.5))
+        for scale, model in product((*catalogue.SCALES, 1.5), (_RESTORING, "fast")):
+            yield partial(upscale_file, clip, scale=scale, model=model)
 
 
 def _aligning(dtype: type, threads: int | None) -> None:

@@ -69,7 +69,7 @@ def test_bytes_cost_next_to_nothing(photo, monkeypatch, name, scale):
 
 
 def test_skipping_is_a_mask_on_the_numpy_cascade(photo):
-    model, image = without(psyco.load_model("fast", 2), "_peaks", "_bytes"), photo[:12, 40:110, 1]
+    model, image = without(psyco.load_model("fast", 2), "_peaks", "_bytes"), photo[60:72, 40:110, 1]
     pad, threshold = 7, Design.of(model.arrays, 2).quiet
     padded = np.pad(image.astype(float), pad, "symmetric")
     busy = uniform_filter(np.abs(padded - uniform_filter(padded, 3)), 3) > threshold + 1e-9

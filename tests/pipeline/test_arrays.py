@@ -21,8 +21,8 @@ def test_tiny_images_stay_flat(model, shape):
 @pytest.mark.parametrize("dtype", DTYPES)
 def test_every_dtype_gives_the_float_result_rounded(photo, dtype):
     plane = photo[:40, :50, 1]
-    exact = psyco.upscale(plane.astype(np.float32), model="fast")
-    result = psyco.upscale(plane.astype(dtype), model="fast")
+    # The cascades take short cuts for uint8.
+    exact, result = (psyco.upscale(plane.astype(each), model="psyco-32") for each in (np.float32, dtype))
     assert result.dtype == dtype
     if result.dtype.kind != "f":
         exact = exact.clip(np.iinfo(dtype).min, np.iinfo(dtype).max)
