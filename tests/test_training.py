@@ -7,9 +7,7 @@ from scipy.ndimage import gaussian_filter
 
 import psyco_numba as psyco
 from psyco_numba.anchored.trainer import ridge
-from psyco_numba.cascade.design import Design
 from psyco_numba.cascade.training import trainer
-from psyco_numba.cascade.training.weights import initial_weights, split
 from psyco_numba.imaging.resample import enlarge, reduce
 
 SMALL = {"recipe": "fast", "steps": 150, "batch": 2, "sizes": [1.0], "drawings": 0}
@@ -97,15 +95,6 @@ def test_a_restoring_model_learns_luma_and_chroma(images, monkeypatch, recipe, s
     told, plain = psyco.upscale(flat, model=model, denoise=20), enlarge(flat, scale)
     for mix in ([0.3, 0.6, 0.1], [1, -1, 0]):
         assert (told @ mix).std() < 0.9 * (plain @ mix).std()
-
-
-def test_a_wider_cascade_starts_as_the_narrower_one(photo):
-    narrow, wider = psyco.load_model("fast", 2), Design(2, (24, 20), (5, 6, 6))
-    weights = split(wider.shapes, initial_weights(wider, narrow.arrays, np.random.default_rng(0)))
-    assert weights["stage0_0"][16:].all()  # the new units can learn
-    model = psyco.Model("wider", "cascade", 2, {"widths": wider.widths, "sides": wider.sides} | weights, {})
-    image = photo[60:100, 80:120, 1].astype("f")
-    np.testing.assert_allclose(*(psyco.upscale(image, model=each) for each in (model, narrow)), atol=0.3)
 
 
 def test_training_on_real_pairs_learns_their_damage_and_says_so(psyco_cli, tmp_path, images):

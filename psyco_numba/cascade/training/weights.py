@@ -22,7 +22,6 @@ def initial_weights(design: Design, start: Mapping[str, np.ndarray], rng: np.ran
     """A vector that upscales like bicubic, but for the matrices that `start` has in the same shape.
 
     A cascade that is told nothing can start from one that restores, as that is when told of no damage.
-    A stage can start from a narrower one.
     """
     vector = np.zeros(count_of(design.shapes), np.float32)
     matrices = split(design.shapes, vector)
@@ -36,15 +35,4 @@ def initial_weights(design: Design, start: Mapping[str, np.ndarray], rng: np.ran
                 matrix[:] = start[name][:, : matrix.shape[1]]
             elif name != names[-1]:
                 matrix[:] = rng.normal(0, matrix.shape[1] ** -0.5, matrix.shape)
-    for stage in design.stages:
-        _widen([(matrices[name], start[name]) for name, _ in stage.matrices() if name in start])
     return vector
-
-
-def _widen(layers: list[tuple[np.ndarray, np.ndarray]]) -> None:
-    """Copy a narrower stage's matrices into the corners of new ones. The added units have no effect yet."""
-    if layers:
-        (first, old_first), (last, old_last) = layers[0], layers[-1]
-        if len(old_first) < len(first) and (first.shape[1], len(last)) == (old_first.shape[1], len(old_last)):
-            for new, old in layers:
-                new[: len(old)] = np.pad(old, ((0, 0), (0, new.shape[1] - old.shape[1])))
