@@ -1,4 +1,4 @@
-"""Fit the coefficients in `references/calibration.py`, and print them. It takes about two minutes.
+"""Fit the coefficients in `references/calibration.py`, and print them. It takes several minutes.
 
 The pairs are boat and bikes, and synthetic ones from two folders of photographs: CLIC2025 and CID22.
 """
@@ -139,7 +139,7 @@ def synthetic_pairs(folder):
 def edited_pairs(folder):
     """Photographs as they are, whose references differ in their writing alone. These are the most trusted."""
     rng = np.random.default_rng(1)
-    for path in sorted(Path(folder).glob("*.png"))[::2]:
+    for path in sorted(Path(folder).glob("*.png"))[:134:2]:
         photograph = _luma(path)
         for scale, (y, x) in enumerate(rng.integers(0, np.subtract(photograph.shape, SHOT), (2, 2)), 3):
             truth, altered = _with_writing(rng, photograph[y : y + SHOT, x : x + SHOT])

@@ -15,6 +15,7 @@ from psyco_numba.imaging.damage import Damage
 from psyco_numba.imaging.resample import enlarge, reduce
 from psyco_numba.references import artefacts, calibration, optics
 from psyco_numba.references.calibration import Terms
+from psyco_numba.references.edges import edges_of, grain
 from psyco_numba.references.evidence import FINEST, Evidence, structure_of
 from psyco_numba.references.verification import verify
 from psyco_numba.references.view import Aligned
@@ -116,12 +117,15 @@ class Extractor:
         del estimate, base
 
         verdict = verify(compared.dequantised, compared.seen, aligned.inside, self.threads)
-        evidence = Evidence(structure_of(detail, drawn, scale, damage), compared, verdict, aligned, damage)
+        edges = edges_of(aligned.plane, scale)
+        structure = structure_of(detail, drawn, edges, scale, damage)
+        evidence = Evidence(structure, compared, verdict, aligned, damage)
+        along_edges = grain(detail, edges, scale)
         coarse = local_mean(detail, 0.3 * scale)
         detail -= coarse
         fine = local_mean(detail, FINEST)
         detail -= fine
-        terms = Terms(coarse, fine, detail, chance, drawn, cleaning)
+        terms = Terms(coarse, fine, detail, along_edges, chance, drawn, cleaning)
         return Analysis(terms, evidence, sharpness, shortfall, undone)
 
     def observe(self, plane: np.ndarray, spread: np.ndarray) -> np.ndarray:

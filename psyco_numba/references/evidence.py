@@ -14,6 +14,7 @@ import numpy as np
 from psyco_numba.align.statistics import block_mean, high_pass, local_mean, typical
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.references.artefacts import Comparison, error_variance, noise_variance
+from psyco_numba.references.edges import Edges, structure_tensor
 from psyco_numba.references.verification import Verdict
 from psyco_numba.references.view import Aligned
 
@@ -32,6 +33,8 @@ class Structure(NamedTuple):
     """The energies of its finer parts."""
     drawn: np.ndarray
     """The energy of what the model draws by itself."""
+    coherence: np.ndarray
+    """From 0 to 1: how far the reference's edges run one way."""
     corner: np.ndarray | None = None
     """The smaller eigenvalue of its structure tensor, which is large for writing and not for an edge."""
     edge: np.ndarray | None = None
@@ -40,19 +43,22 @@ class Structure(NamedTuple):
     """Its mean cube, which is far from zero for strokes of one ink."""
 
 
-def structure_of(detail: np.ndarray, drawn: np.ndarray, scale: int, damage: Damage) -> Structure:
+def structure_of(
+    detail: np.ndarray, drawn: np.ndarray, edges: Edges, scale: int, damage: Damage
+) -> Structure:
     """Sum up two planes on the result's grid. The last three fields are needed only if there is `damage`."""
 
     def energy(plane: np.ndarray) -> np.ndarray:
         return block_mean(plane * plane, scale)
 
     fine = high_pass(detail, 0.3 * scale)
-    structure = Structure(energy(detail), energy(fine), energy(high_pass(fine, FINEST)), energy(drawn))
+    structure = Structure(
+        energy(detail), energy(fine), energy(high_pass(fine, FINEST)), energy(drawn), np.hypot(*edges)
+    )
     del fine
     if not error_variance(damage):
         return structure
-    x, y = (cv2.Sobel(detail, -1, *order, ksize=3, scale=scale / 24) for order in ((1, 0), (0, 1)))
-    xx, xy, yy = (local_mean(block_mean(a * b, scale), 1.5) for a, b in ((x, x), (x, y), (y, y)))
+    xx, xy, yy = structure_tensor(detail, scale, 1.5)
     middle, half_gap = (xx + yy) / 2, np.hypot((xx - yy) / 2, xy)
     cube = block_mean(detail * detail * detail, scale)
     return structure._replace(corner=middle - half_gap, edge=middle + half_gap, cube=cube)
@@ -103,6 +109,13 @@ class Evidence:
         yield "detail over drawn", ratio(around, local_mean(structure.drawn, 3))
         yield "fine share", ratio(local_mean(structure.fine, 3), around)
         yield "finest share", ratio(local_mean(structure.finest, 3), around)
+        yield "coherence", structure.coherence
+        yield "roughness", np.log(self.aligned.roughness + 0.03)
+        inside = self.aligned.inside
+        yield "typical finest", float(np.log(typical(structure.finest, inside) + 0.1))
+        yield "typical error", float(np.log(typical(verdict.error, inside) + 0.03))
+        yield "typical detail", float(np.log(typical(energy, inside) + 0.1))
+        yield "nearest detail", ratio(structure.energy, energy)
         yield "scale", self._scale
         yield "stretch", float(np.log(np.clip(self.aligned.stretch, 1, 2)))
         yield "shrinkage", float(-np.log(np.clip(self.aligned.stretch, 0.5, 1)))

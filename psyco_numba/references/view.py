@@ -11,7 +11,7 @@ from psyco_numba.align import flow as alignment
 from psyco_numba.align.homography import corners, jacobian, project, scaling, translation
 from psyco_numba.align.photograph import Photograph, Window
 from psyco_numba.align.registration import Match
-from psyco_numba.align.statistics import local_mean, on_fine_grid
+from psyco_numba.align.statistics import high_pass, local_mean, on_fine_grid
 from psyco_numba.align.warp import warp
 from psyco_numba.imaging.quantisation import BLOCK
 from psyco_numba.imaging.resample import reduce, resize
@@ -26,7 +26,8 @@ class Aligned(NamedTuple):
     """A plane of the reference on the result's grid, and maps on the input's.
 
     `weights` say where it is fit to measure from, and `inside` is 1 where it shows the scene, else 0.
-    `stretch` is the number of result pixels for each of the reference's.
+    `stretch` is the number of result pixels for each of the reference's. `roughness` is how far the flow
+    strays from a smooth one, in result pixels.
     """
 
     plane: np.ndarray
@@ -34,6 +35,7 @@ class Aligned(NamedTuple):
     weights: np.ndarray
     inside: np.ndarray
     stretch: float
+    roughness: np.ndarray
 
 
 def zoom_of(match: Match) -> float:
@@ -162,7 +164,8 @@ class View:
         moved = tone(warped())
         weights = self._trust(low, optics.respread(moved, spread, scale))
         spread = optics.fit_spread(low, moved, weights, threads)
-        return Aligned(moved, spread, weights, self._covered(), self._stretch)
+        roughness = scale * np.sqrt(local_mean((high_pass(self._flow, 3) ** 2).sum(axis=2), 2))
+        return Aligned(moved, spread, weights, self._covered(), self._stretch, roughness)
 
     def _refined(self, low: np.ndarray, dense: np.ndarray) -> np.ndarray:
         """The flow from narrow windows where they fit better than chance would, else from a wide one."""

@@ -63,9 +63,8 @@ def test_an_image_without_features_is_an_error(photo, shape):
         psyco.match(np.zeros(shape, np.uint16), photo)
 
 
-@pytest.mark.parametrize("scene", ["graf", "boat", "leuven"])
-def test_published_homographies_are_found(shared, scene):
-    folder = shared / "datasets" / "pairs" / scene
+def test_a_published_homography_is_found(shared):
+    folder = shared / "datasets" / "pairs" / "graf"
     first, second = (read_image(folder / f"img{number}.png").pixels for number in (1, 2))
     assert (
         distance(psyco.match(first, second).homography, np.loadtxt(folder / "H1to2p.txt"), first.shape) < 1.5

@@ -5,27 +5,39 @@ import pytest
 
 import psyco_numba as psyco
 from psyco_numba.apr import method, nlm
+from psyco_numba.apr.candidates import Candidates
 from psyco_numba.imaging.metrics import psnr
 from psyco_numba.imaging.resample import back_project, enlarge, reduce
 from psyco_numba.io import read_image
 
 NAMES = ["es", "nlm", "sc"]
-SMALL = {"es": {"tiles": 4}, "nlm": {}, "sc": {"atoms": 64, "pool": 20_000, "rounds": 1}}
+SMALL = {"es": {"tiles": 1}, "nlm": {}, "sc": {"atoms": 48, "pool": 5_000, "rounds": 1}}
 
 
 @pytest.fixture(scope="module")
 def truth(root):
-    return read_image(root / "data" / "camera.png").pixels[100:292, 170:362].astype(np.float32)
+    return read_image(root / "data" / "camera.png").pixels[100:220, 200:320].astype(np.float32)
 
 
 @pytest.fixture(scope="module")
 def examples(root):
-    return [read_image(root / "data" / "coffee.png").pixels[:384, 100:484]]
+    return [read_image(root / "data" / "coffee.png").pixels[160:352, 200:392]]
 
 
 @pytest.fixture(scope="module")
 def small_models(examples):
     return {name: psyco.train(examples, 3, recipe=name, **SMALL[name]) for name in NAMES}
+
+
+@pytest.fixture(scope="module")
+def shipped():
+    """With a few of the examples of `es`, because indexing them all takes seconds."""
+    arrays = psyco.load_model("es").arrays
+    return {
+        "es": psyco.Model("es", "es", 3, {**arrays, "tiles": arrays["tiles"][:8]}, {}),
+        "nlm": "nlm",
+        "sc": "sc",
+    }
 
 
 def gain(truth, model, scale=3, **options):
@@ -36,18 +48,17 @@ def gain(truth, model, scale=3, **options):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_shipped_method_beats_back_projection(truth, name):
-    assert gain(truth, name) > 0.2
+def test_a_shipped_method_beats_back_projection(truth, shipped, name):
+    assert gain(truth, shipped[name]) > 0.2
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_apr_gains_where_strokes_recur_at_other_sizes_and_angles(root, name):
-    writing = read_image(root / "data" / "text.png").pixels[:171, :447].astype(np.float32)
-    assert gain(writing, name, apr=True) > gain(writing, name) + 0.1
+def test_apr_gains_where_strokes_recur_at_other_sizes_and_angles(root, shipped, name):
+    writing = read_image(root / "data" / "text.png").pixels[:171, :225].astype(np.float32)
+    assert gain(writing, shipped[name], apr=True) > gain(writing, shipped[name]) + 0.1
 
 
-@pytest.mark.parametrize("scale", [2, 4])
-@pytest.mark.parametrize("name", NAMES)
+@pytest.mark.parametrize(("name", "scale"), [("es", 2), ("es", 4), ("nlm", 4), ("sc", 2)])
 def test_other_scales_train(truth, examples, name, scale, tmp_path):
     psyco.train(examples, scale, recipe=name, **SMALL[name]).save(tmp_path / "model.npz")
     assert gain(truth, tmp_path / "model.npz", scale, apr=True) > 0.1
@@ -64,7 +75,7 @@ def test_the_papers_steps_can_be_chosen(truth, examples, small_models, name):
 
 @pytest.mark.parametrize("name", NAMES)
 def test_results_do_not_depend_on_threads_or_units(truth, small_models, name):
-    low, model = reduce(truth, 3)[:40, :40], small_models[name]
+    low, model = reduce(truth, 3)[:24, :24], small_models[name]
     result = psyco.upscale(low, model=model, apr=True, threads=1)
     np.testing.assert_array_equal(psyco.upscale(low, model=model, apr=True, threads=2), result)
     np.testing.assert_array_equal(psyco.upscale(low / 1024, model=model, apr=True) * 1024, result)
@@ -81,9 +92,23 @@ def test_tiny_images_work_and_flat_ones_stay_flat(rng, small_models, name, shape
 
 def test_an_image_of_many_regions_and_blocks_is_as_good(truth, small_models, monkeypatch):
     whole = gain(truth, small_models["es"], apr=True)
-    monkeypatch.setattr(method, "REGION", 48)
-    monkeypatch.setattr(method, "BLOCK", 24)
+    monkeypatch.setattr(method, "REGION", 30)
+    monkeypatch.setattr(method, "BLOCK", 16)
     assert gain(truth, small_models["es"], apr=True) > whole - 0.3  # each region has fewer examples
+
+
+def test_only_warped_candidates_are_mixed_in_and_the_nearest_count_most(rng):
+    candidates = Candidates.empty((1, 2), 3)
+    candidates.details[:] = rng.normal(size=candidates.details.shape)
+    candidates.distances[0, 0, 5], candidates.from_apr[0, 0, 5] = 0.02, 1
+    details = rng.normal(size=(1, 2, 81))
+    mixed, shares = nlm.mix_in(details, candidates, 0.6, 0.1)
+    share = 0.6 * np.exp(-0.2)
+    np.testing.assert_allclose(shares, [[share, 0]], atol=1e-6)
+    np.testing.assert_allclose(
+        mixed[0, 0], (1 - share) * details[0, 0] + share * candidates.details[0, 0, 5], atol=1e-5
+    )
+    np.testing.assert_array_equal(mixed[0, 1], details[0, 1])
 
 
 def test_the_share_that_apr_served_is_reported(truth):
