@@ -10,9 +10,11 @@ from psyco_numba.align.statistics import block_mean, local_mean, on_fine_grid
 WINDOW = 2.0  # a sigma, in result pixels
 FAINT = 0.18  # a squared slope, in levels for each result pixel, whose direction means little
 
+_DOWN_LESS_ACROSS = np.array([[0, 1, 0], [-1, 0, -1], [0, 1, 0]], np.float32) / 2
+
 
 class Edges(NamedTuple):
-    """The cosine and sine of twice the slope's angle on the input's grid, shorter where it has no one angle."""
+    """The cosine and sine of twice the slope's angle on the input's grid, shorter where that varies."""
 
     cosine: np.ndarray
     sine: np.ndarray
@@ -36,9 +38,7 @@ def grain(detail: np.ndarray, edges: Edges, scale: int) -> np.ndarray:
 
     Adding some of it smooths along an edge and sharpens across it.
     """
-    level = cv2.filter2D(detail, -1, np.array([[0, 1, 0], [-1, 0, -1], [0, 1, 0]], np.float32) / 2)
+    level: np.ndarray = cv2.filter2D(detail, -1, _DOWN_LESS_ACROSS)
     level *= on_fine_grid(edges.cosine, scale)
-    slanted = cv2.Sobel(detail, -1, 1, 1, ksize=3, scale=-0.25)
-    slanted *= on_fine_grid(edges.sine, scale)
-    level += slanted
+    level += cv2.Sobel(detail, -1, 1, 1, ksize=3, scale=-0.25) * on_fine_grid(edges.sine, scale)
     return level

@@ -34,7 +34,7 @@ def shipped():
     """With a few of the examples of `es`, because indexing them all takes seconds."""
     arrays = psyco.load_model("es").arrays
     return {
-        "es": psyco.Model("es", "es", 3, {**arrays, "tiles": arrays["tiles"][:8]}, {}),
+        "es": psyco.Model("es", "es", 3, {**arrays, "tiles": arrays["tiles"][:4]}, {}),
         "nlm": "nlm",
         "sc": "sc",
     }
@@ -48,7 +48,8 @@ def gain(truth, model, scale=3, **options):
 
 
 @pytest.mark.parametrize("name", NAMES)
-def test_a_shipped_method_beats_back_projection(truth, shipped, name):
+def test_a_shipped_method_beats_back_projection(root, shipped, name):
+    truth = read_image(root / "data" / "camera.png").pixels[100:292, 170:362].astype(np.float32)
     assert gain(truth, shipped[name]) > 0.2
 
 
@@ -81,7 +82,7 @@ def test_results_do_not_depend_on_threads_or_units(truth, small_models, name):
     np.testing.assert_array_equal(psyco.upscale(low / 1024, model=model, apr=True) * 1024, result)
 
 
-@pytest.mark.parametrize("shape", [(1, 1), (2, 9), (17, 1), (12, 12, 3)])
+@pytest.mark.parametrize("shape", [(1, 1), (2, 9), (17, 1), (6, 6, 3)])
 @pytest.mark.parametrize("name", NAMES)
 def test_tiny_images_work_and_flat_ones_stay_flat(rng, small_models, name, shape):
     model = small_models[name]

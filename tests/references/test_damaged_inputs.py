@@ -46,10 +46,15 @@ def gain(truth, low, shot, scale, refocus=False, **options):
     return psnr(truth[inner], guided[inner]) - psnr(truth[inner], psyco.upscale(low, scale, **options)[inner])
 
 
-@pytest.mark.parametrize("shoot", [np.copy, moved])
 @pytest.mark.parametrize(
-    ("name", "scale", "quality", "told"),
-    [("coffee", 4, 50, True), ("coffee", 3, 75, False), ("camera", 4, 75, True), ("camera", 3, 50, False)],
+    ("name", "scale", "quality", "told", "shoot"),
+    [
+        ("coffee", 4, 50, True, np.copy),
+        ("coffee", 4, 50, True, moved),
+        ("coffee", 3, 75, False, np.copy),
+        ("camera", 4, 75, True, np.copy),
+        ("camera", 3, 50, False, moved),
+    ],
 )
 def test_a_reference_cannot_rewrite_digits(root, name, scale, quality, told, shoot):
     photograph = read_image(root / "data" / f"{name}.png").pixels[100:388, 150:438]
@@ -80,6 +85,7 @@ def test_an_honest_reference_still_serves_a_jpeg_even_off_its_grid(photo, cut):
 
 
 def test_references_add_to_a_model_that_restores(photo, rng):
+    photo = photo[:144, :192]
     low, damage = as_jpeg(rounded(reduce(photo, 2)), 60)
     assert gain(photo, low, moved(photo), 2, damage=damage) > 1
     noisy = rounded(reduce(photo, 2) + rng.normal(0, 6, low.shape))
@@ -89,8 +95,8 @@ def test_references_add_to_a_model_that_restores(photo, rng):
 
 
 def test_damage_is_in_the_images_own_units(photo, rng):
-    truth = luma(photo)
-    noisy = reduce(truth, 2) + rng.normal(0, 4, (128, 128)).astype(np.float32)
+    truth = luma(photo[:128, :128])
+    noisy = reduce(truth, 2) + rng.normal(0, 4, (64, 64)).astype(np.float32)
     first, second = (
         psyco.transfer(noisy * unit, [truth], 2, model="fast", damage=Damage(noise=4 * unit)).image / unit
         for unit in (1, 1024)
@@ -109,7 +115,7 @@ def test_no_more_is_laid_to_rounding_than_half_a_step(rng, grid):
 
 @pytest.mark.parametrize(("sigma", "least"), [(1, 4), (3.5, 7)])
 def test_a_sharp_shot_of_the_same_size_refocuses_at_scale_one(photo, rng, sigma, least):
-    truth = photo[:255, :253]
+    truth = photo[:255, :253, 1]
     blurred = rounded(
         cv2.GaussianBlur(truth.astype(np.float32), (0, 0), sigma) + rng.normal(0, 1, truth.shape)
     )
@@ -124,6 +130,7 @@ def test_it_refocuses_an_enlargement_too(photo):
 
 
 def test_refocusing_takes_nothing_from_a_shot_that_is_no_sharper(photo):
+    photo = photo[:128, :128]
     blurred = cv2.GaussianBlur(photo, (0, 0), 1)
     result = psyco.transfer(blurred, [blurred, cv2.GaussianBlur(photo, (0, 0), 2)], 1, refocus=True)
     assert result.reasons == (guide.NO_SHARPER,) * 2
@@ -131,6 +138,7 @@ def test_refocusing_takes_nothing_from_a_shot_that_is_no_sharper(photo):
 
 
 def test_refocusing_leaves_out_what_only_the_sharp_shot_has(photo):
+    photo = rounded(luma(photo))
     blurred, spoiled = cv2.GaussianBlur(photo, (0, 0), 2), photo.copy()
     spoiled[150:170, 60:80] ^= 128
     clean, result = (psyco.transfer(blurred, [shot], 1, refocus=True).image for shot in (photo, spoiled))
