@@ -14,6 +14,7 @@ ON_REQUEST = ("ablation", "install")  # slow, and neither measures speed
 
 def main() -> int:
     scripts = {path.stem for path in (ROOT / "bench").glob("[a-z]*.py") if "if __name__" in path.read_text()}
+    scripts.remove("reference_fit")  # it fits constants, and must be given folders
     everything = [*FIRST, *sorted(scripts - {*FIRST, *ON_REQUEST}), *ON_REQUEST]
     parser = argparse.ArgumentParser("python -m bench", description=__doc__)
     choices = f"any of {', '.join(everything)}; by default, all but {' and '.join(ON_REQUEST)}"

@@ -25,7 +25,7 @@ from psyco_numba.pipeline.preparation import Prepared, prepare
 from psyco_numba.references.guide import Base, Guide
 from psyco_numba.runtime.integers import ceil_div
 
-MOST_PIXELS = 400_000_000  # of a result or a reference; each costs up to about 60 bytes
+MOST_PIXELS = 400_000_000  # of a result or a reference; each costs up to about 95 bytes
 _STRIP_ROWS = 64
 
 
