@@ -20,7 +20,6 @@ from psyco_numba.runtime.jit import band_kernel
 
 # Window sizes (sigmas, in input pixels) of successive steps. Wide ones converge from further away.
 COARSE_WINDOWS = (10.0, 6.0, 4.0, 3.0)
-FINE_WINDOWS = (2.5, 2.0, 1.7)
 DAMPING = 0.03
 OUTLIER = 20.0
 SMALLEST_FOR_DIS = 64

@@ -17,6 +17,7 @@ from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata import photoshop
 from psyco_numba.io.metadata.record import INCH, Metadata, Resolution
 from psyco_numba.io.samples import straightened
+from psyco_numba.runtime.integers import ceil_div
 
 _BITMAP, _INDEXED, _DUOTONE = 0, 2, 8
 _COLOURS = dict.fromkeys((_BITMAP, 1, _INDEXED, _DUOTONE), Colour.GREY) | {
@@ -45,7 +46,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     colour, dtype = _COLOURS[mode], np.dtype(_DTYPES[bits])
     # A negative count says that the first channel after the colours is the picture's transparency.
     alpha = colour.samples if layers < 0 and channels > colour.samples and mode != _INDEXED else None
-    samples, row_bytes = colour.samples + (alpha is not None), -(-width * bits // 8)
+    samples, row_bytes = colour.samples + (alpha is not None), ceil_div(width * bits, 8)
     start, stop = 0, samples * height * row_bytes
     if coding == _PACKBITS:
         counts = np.frombuffer(data, f">u{2 * version}", channels * height)

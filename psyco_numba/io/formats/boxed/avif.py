@@ -19,6 +19,7 @@ from psyco_numba.io.formats.boxed import items
 from psyco_numba.io.formats.boxes import box, find
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata.exif import ORIENTATION
+from psyco_numba.runtime.integers import ceil_div
 
 _QUALITY, _LOSSLESS, _SPEED = 90, 100, 9
 _UNSPECIFIED = 2
@@ -99,7 +100,7 @@ def _timing(track: bytes, frames: int) -> tuple[list[float], int | None]:
     if not edits or not edits[3] & 1:  # which says that it repeats, for as long as the track lasts
         return durations, 1 if edits else 0
     total = int.from_bytes(header[28:36] if header[0] else header[20:24])
-    plays = -(-total // int.from_bytes(edits[8:16] if edits[0] else edits[8:12]))
+    plays = ceil_div(total, int.from_bytes(edits[8:16] if edits[0] else edits[8:12]))
     return durations, 0 if plays > 0xFFFF or total == 2**32 - 1 else plays
 
 
