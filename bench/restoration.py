@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 
+import psyco_numba as psyco
 from bench.images import released_photo, test_set
 from bench.peers import Peer
 from bench.quality import Images
@@ -67,6 +68,14 @@ def cleaning_rows(images: Images) -> Iterator[list[str]]:
             np.mean([each.psnr(as_file(each, model, **options)) for each in spoilt]) for model in MODELS
         )
         yield [f"Noise of sigma 25, {label}: PSNR", *(f"{score:.2f}" for score in scores)]
+    noisy = [
+        each + np.random.default_rng(0).normal(0, 25, each.shape).astype("f") for each in images.values()
+    ]
+    cleaned = (
+        [psyco.upscale(each, 1, model=m, denoise=25, channels="rgb") for each in noisy] for m in MODELS
+    )
+    scores = (np.mean([*map(Sample.psnr, spoilt, results)]) for results in cleaned)
+    yield ["The same in floats, unclipped as in papers: PSNR", *(f"{score:.2f}" for score in scores)]
     for quality in (20, 30, 40, 75, 90, 97):
         yield [f"Grey JPEG {quality}", *ours(samples(images, 1, jpeg(quality, grey=True)))]
     for quality in (50, 90, 100):

@@ -24,7 +24,7 @@ _SPARSENESS, _FEWEST_PATCHES, _MOST_PATCHES = 12, 80, 512
 _MARGIN = 4  # levels from black or white within which a pixel may have been clipped, and then coded
 _LEAST_UNCLIPPED = 0.75  # of a block's pixels
 _LEAST_USABLE = 0.15  # of the blocks; with fewer, those left are the edges of a drawing
-_FAINTEST_NOISE = 1.5  # levels; a clean 8-bit photograph has up to this much
+_FAINTEST_NOISE = 2.25  # levels; a clean 8-bit photograph has up to this much
 _COARSER = 1.4  # an earlier coding counts if its steps are this many times the last one's
 
 
