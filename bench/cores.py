@@ -21,10 +21,9 @@ MODELS = ("psyco-32", "psyco-1024", "fast", "balanced", "best", "photo")
 CASES = (
     ("fast", 2, (540, 960), "grey"),
     ("photo", 2, (1080, 1920), "rgb"),
-    ("photo", 2, (3000, 4000), "rgb"),
     ("photo", 2, (32, 60_000), "grey"),
-    ("photo", 2, (3000, 4000), "rgba"),
-    ("photo", 1.5, (3000, 4000), "rgb"),
+    ("photo-fast", 2, (3000, 4000), "rgba"),
+    ("photo-fast", 1.5, (3000, 4000), "rgb"),
     ("psyco-1024", 2, (1080, 1920), "grey"),
 )
 

@@ -1,4 +1,4 @@
-"""Other authors' networks from ../shared/peers, in OpenVINO, ONNX Runtime and OpenCV."""
+"""Other authors' networks from ../shared/peers, in OpenVINO and ONNX Runtime."""
 
 import sys
 from collections.abc import Callable
@@ -13,17 +13,11 @@ from psyco_numba.imaging.colour import luma
 
 FOLDER = SHARED / "peers"
 RUNTIMES = ("openvino-f32", "openvino-bf16", "onnxruntime")
-OPENCV = "opencv"
 
 
 def names(scale: int) -> list[str]:
     """The peers that have weights for `scale`."""
-    return sorted(path.stem.removesuffix(f"_x{scale}") for path in FOLDER.glob(f"*_x{scale}.*"))
-
-
-def runtimes(name: str, scale: int) -> tuple[str, ...]:
-    """The runtimes that can load a peer."""
-    return RUNTIMES if (FOLDER / f"{name}_x{scale}.onnx").exists() else (OPENCV,)
+    return sorted(path.stem.removesuffix(f"_x{scale}") for path in FOLDER.glob(f"*_x{scale}.onnx"))
 
 
 @cache
@@ -39,19 +33,14 @@ class Peer:
 
     def __init__(self, name: str, scale: int, runtime: str = "openvino-f32") -> None:
         self.name, self.scale, self.runtime = name, scale, runtime
-        self._path = FOLDER / f"{name}_x{scale}.{'pb' if runtime == OPENCV else 'onnx'}"
-        self.colour = "opencv"
-        if runtime != OPENCV:
-            model = _openvino().read_model(self._path)
-            self.colour = model.get_rt_info(["framework", "colour"]).astype(str)
+        self._path = FOLDER / f"{name}_x{scale}.onnx"
+        self.colour = _openvino().read_model(self._path).get_rt_info(["framework", "colour"]).astype(str)
         self._network: Callable[[np.ndarray], np.ndarray] | None = None
 
     def __call__(self, image: np.ndarray) -> np.ndarray:
-        """Return floats in the units of `image` (uint8 from OpenCV). An RGB peer gets luma as grey RGB."""
+        """Return floats in the units of `image`. An RGB peer gets luma as grey RGB."""
         self._network = self._network or self._compile(None)
         output = self._network(self._encode(image))
-        if self.runtime == OPENCV:
-            return output
         if self.colour == "full":
             return output[0, 0] * 219 + 16
         if self.colour == "studio":
@@ -66,8 +55,6 @@ class Peer:
         return lambda: network(tensor)
 
     def _encode(self, image: np.ndarray) -> np.ndarray:
-        if self.runtime == OPENCV:
-            return image
         values = image.astype(np.float32)
         values = (values - 16) / 219 if self.colour == "full" else values / 255
         if self.colour == "rgb" and image.ndim == 2:
@@ -75,14 +62,6 @@ class Peer:
         return np.ascontiguousarray(np.moveaxis(np.atleast_3d(values), -1, 0)[None])
 
     def _compile(self, shape: tuple[int, ...] | None) -> Callable[[np.ndarray], np.ndarray]:
-        if self.runtime == OPENCV:
-            import cv2
-
-            cv2.setNumThreads(THREADS)
-            network = cv2.dnn_superres.DnnSuperResImpl_create()
-            network.readModel(str(self._path))
-            network.setModel(self.name.partition("-")[0].lower(), self.scale)
-            return network.upsample
         if self.runtime == "onnxruntime":
             import onnxruntime
 

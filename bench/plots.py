@@ -15,7 +15,7 @@ from bench import peers
 from bench.dictionaries import NOTE, trained
 from bench.images import frame, test_set
 from bench.quality import our_psnr, peer_psnr
-from bench.report import heading, machine, milliseconds, save_figure, table
+from bench.report import heading, machine, milliseconds, save_figure, table, wants_full
 from bench.timing import THREADS, interleaved
 
 ATOMS = tuple(2**power for power in range(4, 12))
@@ -34,7 +34,7 @@ def measure(models: Mapping[str, str | psyco.Model]) -> tuple[dict[str, Point], 
     sets = [test_set("Set14"), test_set("Kodak"), test_set("Urban100", 10)]
     luma, rivals = frame(), {}
     for name in peers.names(2):
-        candidates = [peers.Peer(name, 2, runtime) for runtime in peers.runtimes(name, 2)[:2]]
+        candidates = [peers.Peer(name, 2, runtime) for runtime in peers.RUNTIMES[:2]]
         times = interleaved({peer: peer.network_only(luma) for peer in candidates}, rounds=2, turn=0.03)
         rivals[name] = min(times, key=times.__getitem__)
     calls = {
@@ -94,6 +94,7 @@ def draw(
 
 
 def main() -> None:
+    sizes = ATOMS if wants_full("also train and draw the PSyCo paper's Fig. 1") else ()
     heading(
         "Quality against time",
         "At x2, on the 960x540 luma frame, with rounded reductions. The mean is over Set14, Kodak and "
@@ -102,7 +103,7 @@ def main() -> None:
         f"paper's Fig. 1. {NOTE}",
     )
     shipped = {name: name for name in (*CASCADES, *PAPERS, "photo", "bicubic")}
-    ours, rivals = measure(shipped | {f"{atoms} atoms": trained(atoms) for atoms in ATOMS})
+    ours, rivals = measure(shipped | {f"{atoms} atoms": trained(atoms) for atoms in sizes})
     ranked = sorted((ours | rivals).items(), key=lambda item: item[1].seconds)
     table(
         ["Model", "Time", "Set14", "Mean"],
@@ -118,8 +119,9 @@ def main() -> None:
     save_figure(
         draw(curves, rivals, "mean", "mean of Set14, Kodak and a tenth of Urban100"), "quality-time.png"
     )
-    sizes = {"PSyCo, by number of atoms": {str(atoms): ours[f"{atoms} atoms"] for atoms in ATOMS}}
-    save_figure(draw(sizes, rivals, "set14", "Set14"), "atoms.png")
+    if sizes:
+        curve = {"PSyCo, by number of atoms": {str(atoms): ours[f"{atoms} atoms"] for atoms in sizes}}
+        save_figure(draw(curve, rivals, "set14", "Set14"), "atoms.png")
 
 
 if __name__ == "__main__":

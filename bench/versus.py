@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import psyco_numba as psyco
 from bench.images import frame, test_set
-from bench.peers import OPENCV, RUNTIMES, Peer
+from bench.peers import RUNTIMES, Peer
 from bench.quality import SETS, our_psnr, peer_psnr
 from bench.report import heading, milliseconds, table, verdict
 from bench.timing import THREADS, interleaved, turns
@@ -131,18 +131,16 @@ def anchored() -> Iterator[list[str]]:
     limits = {"psyco-32": 0.5, "psyco-1024": 1.5}
     calls = {model: partial(psyco.upscale, image, 2, model=model, threads=THREADS) for model in limits}
     calls |= {runtime: Peer("ETDS-T-Y", 2, runtime).network_only(image) for runtime in RUNTIMES[:2]}
-    calls |= {name: Peer(name, 2, OPENCV).network_only(image) for name in ("FSRCNN-small", "FSRCNN", "ESPCN")}
     times = interleaved(calls)
     yardstick = min(times.pop(runtime) for runtime in RUNTIMES[:2])
     yield ["ETDS-T-Y in OpenVINO", milliseconds(yardstick), "1.00", ""]
     for name, seconds in times.items():
-        ours, share = name in limits, seconds / yardstick
-        goal = f"{limits[name]}, {verdict(share <= limits[name])}" if ours else ""
+        share = seconds / yardstick
         yield [
-            f"`{name}`" if ours else f"{name} in cv2.dnn_superres",
+            f"`{name}`",
             milliseconds(seconds),
             f"{share:.2f}",
-            goal,
+            f"{limits[name]}, {verdict(share <= limits[name])}",
         ]
 
 

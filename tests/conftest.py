@@ -1,5 +1,6 @@
 """Fixtures for every test."""
 
+import gc
 import os
 from contextlib import nullcontext
 from pathlib import Path
@@ -12,6 +13,7 @@ from PIL import Image
 os.environ.setdefault(
     "OMP_WAIT_POLICY", "passive"
 )  # idle threads would spin on the other test process's core
+gc.set_threshold(100_000)  # compiling makes millions of objects
 
 ROOT = Path(__file__).resolve().parents[1]
 TWINS = (

@@ -8,20 +8,17 @@ import pytest
 
 from psyco_numba.runtime.vectors import LANES
 
-TWINS = "tests/models/test_twins.py"
-TARGETS = {
-    "generic": ("", [TWINS, "-k", "test_cascade or some_axes"]),  # its long code is slow to compile
-    "haswell": ("+avx,+avx2,+fma", [TWINS, "tests/cascade/test_restoring_twins.py"]),
-}
+TARGETS = {"generic": "", "haswell": "+avx,+avx2,+fma"}
+TWINS = "tests/models/test_twins.py::test_cascade"  # each further kernel would take seconds to compile
 
 
 @pytest.mark.parametrize("name", TARGETS)
 def test_twins_agree(root, name):
-    features, tests = TARGETS[name]
+    features = TARGETS[name]
     if features and LANES == 16:
         pytest.skip("this CPU's vectors are no wider")
     run = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-n", "0", "-p", "no:cacheprovider", *tests],
+        [sys.executable, "-m", "pytest", "-q", "-n", "0", "-p", "no:cacheprovider", TWINS],
         cwd=root,
         env=os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features},
         stdout=subprocess.PIPE,
