@@ -83,7 +83,7 @@ def kinds() -> dict[str, Images]:
 
 
 def _row(match: Match) -> list[str]:
-    peer, cells = Peer(match.peer, match.scale, "openvino-bf16"), []
+    peer, cells = Peer(match.peer, match.scale), []
     for images in kinds().values():
         ours = our_psnr(match.model, match.scale, images, peer.colour == "rgb")
         cells.append(f"{ours:.2f} ({ours - peer_psnr(peer, images):+.2f})")
@@ -93,7 +93,7 @@ def _row(match: Match) -> list[str]:
 def main() -> None:
     heading(
         "Images from none of the shared sets",
-        "PSNR in dB, with our lead over the peer (bf16) in brackets. Photographs and two scans of text are "
+        "PSNR in dB, with our lead over the peer (f32) in brackets. Photographs and two scans of text are "
         "scikit-image's samples. Drawings and the other text are rendered by Matplotlib.",
     )
     table(
