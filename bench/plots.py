@@ -33,7 +33,7 @@ def measure(models: Mapping[str, str | psyco.Model]) -> tuple[dict[str, Point], 
     """Ours, and every peer in its fastest runtime. ONNX Runtime is left out: it is never the fastest."""
     sets = [test_set("Set14"), test_set("Kodak"), test_set("Urban100", 10)]
     luma, rivals = frame(), {}
-    for name in peers.names(2):
+    for name in (name for name in peers.names(2) if "waifu2x" not in name):  # it takes seconds a frame
         candidates = [peers.Peer(name, 2, runtime) for runtime in peers.RUNTIMES[:2]]
         times = interleaved({peer: peer.network_only(luma) for peer in candidates}, rounds=2, turn=0.03)
         rivals[name] = min(times, key=times.__getitem__)
@@ -102,7 +102,7 @@ def main() -> None:
         "The rows with a number of atoms make the PSyCo "
         f"paper's Fig. 1. {NOTE}",
     )
-    shipped = {name: name for name in (*CASCADES, *PAPERS, "photo", "bicubic")}
+    shipped = {name: name for name in (*CASCADES, *PAPERS, "bicubic")}
     ours, rivals = measure(shipped | {f"{atoms} atoms": trained(atoms) for atoms in sizes})
     ranked = sorted((ours | rivals).items(), key=lambda item: item[1].seconds)
     table(
