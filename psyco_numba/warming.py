@@ -86,7 +86,7 @@ def _sample_examples(dtype: type) -> Iterator[Example]:
         yield partial(run, 1, model=_RESTORING, damage=_HARM)
         yield from (partial(run, scale, nodata=128) for scale in (*catalogue.SCALES, 1.5))
     wide_hole = np.pad(_picture(1, dtype), ((0, 0), (0, 48), (0, 0)))
-    yield partial(upscale, wide_hole, 8, model=catalogue.DEFAULT, damage=_HARM, nodata=0)
+    yield partial(upscale, wide_hole, model=catalogue.DEFAULT, damage=_HARM, nodata=0)
     if np.dtype(dtype).kind == "f":
         yield lambda threads: extremes(np.zeros((1024, 1024), dtype), threads)
 
