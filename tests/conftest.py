@@ -10,9 +10,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-os.environ.setdefault(
-    "OMP_WAIT_POLICY", "passive"
-)  # idle threads would spin on the other test process's core
+# Idle threads would spin on the other test process's core.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 gc.set_threshold(100_000)  # compiling makes millions of objects
 
 ROOT = Path(__file__).resolve().parents[1]

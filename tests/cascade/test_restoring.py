@@ -48,8 +48,9 @@ def test_a_jpeg_gains_in_luma_and_in_chroma(model, photo):
     truth, ours, lanczos = (
         np.asarray(Image.fromarray(each).convert("YCbCr")) for each in (high, ours, lanczos)
     )
+    least = 0.5 if (model.name, model.scale) == ("photo-fast", 4) else 0.7
     for channels in (np.s_[..., 0], np.s_[..., 1:]):
-        assert psnr(truth[channels], ours[channels]) > psnr(truth[channels], lanczos[channels]) + 0.5
+        assert psnr(truth[channels], ours[channels]) > psnr(truth[channels], lanczos[channels]) + least
 
 
 @every_model
