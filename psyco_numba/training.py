@@ -131,9 +131,9 @@ def _defaults(
         gentler = {key: value for key, value in _FINE_TUNING.items() if key in defaults}
         return defaults | gentler | shape, origin
     defaults = read_recipe(recipe or "psyco-32", scale)
-    continued = defaults.pop("continued", {})
-    if origin and origin.digest == continued.pop("digest", None):
-        defaults |= continued
+    for later in defaults.pop("continued", []):
+        if origin and origin.digest == later.pop("digest"):
+            defaults |= later
     if inherited := defaults.pop("start", None):
         origin = origin or load_model(inherited["model"], inherited["scale"])
     return defaults, origin

@@ -30,11 +30,14 @@ def test_each_shipped_model_came_from_its_committed_recipe(name, scale):
     assert (model.family, model.scale) == (recipe.pop("family"), scale)
     start, continued = recipe.pop("start", None), recipe.pop("continued", None)
     if continued:
-        assert model.recipe["start"] == continued.pop("digest")
-        recipe |= continued
+        assert model.recipe["start"] == continued[-1].pop("digest")
+        recipe |= continued[-1]
     elif start:  # from that model as it is, or as it was before it was continued
-        earlier = catalogue.read_recipe(start["model"], start["scale"]).get("continued", {})
-        assert model.recipe["start"] in (psyco.load_model(*start.values()).digest, earlier.get("digest"))
+        earlier = catalogue.read_recipe(start["model"], start["scale"]).get("continued", [])
+        assert model.recipe["start"] in (
+            psyco.load_model(*start.values()).digest,
+            *(run["digest"] for run in earlier),
+        )
     else:
         assert "start" not in model.recipe
     assert model.recipe["settings"] == recipe
