@@ -21,9 +21,10 @@ from psyco_numba.imaging.damage import Damage
 from psyco_numba.runtime.driver import Step
 from psyco_numba.runtime.integers import round_up
 from psyco_numba.runtime.products import BLOCK
-from psyco_numba.runtime.vectors import BYTE_PRODUCTS
+from psyco_numba.runtime.vectors import BYTE_PRODUCTS, NARROW_SUMS
 
 _JPEG_BLOCK = 8
+_WIDEST_NARROW = 80  # units; no wider layer is known to keep its sums of bytes within int16
 
 
 class _Variant(NamedTuple):
@@ -71,7 +72,8 @@ class Cascade(LocalMethod):
 
     def suited_to(self, damage: Damage | None, eight_bit: bool) -> Cascade:
         bounded = self._variant.bounded and not (damage and damage.lossy)
-        in_bytes = eight_bit and self._calibrated and BYTE_PRODUCTS
+        fits = not NARROW_SUMS or max(self._design.widths) <= _WIDEST_NARROW
+        in_bytes = eight_bit and self._calibrated and BYTE_PRODUCTS and fits
         variant = _Variant(bounded, eight_bit and self._design.quiet > 0, in_bytes)
         if variant not in self._variants:
             self._variants[variant] = Cascade(self._arrays, self.scale, variant)

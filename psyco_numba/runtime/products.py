@@ -32,6 +32,7 @@ from psyco_numba.runtime.vectors import (
     splat,
     store,
     total_of,
+    widened,
     zeros_like,
 )
 
@@ -81,12 +82,21 @@ def _four_products(
 
 
 @inline
+def _pair_sums(weights: Pointer, output_step: int, inputs: int, column: Pointer) -> Four:
+    return _four_products(_add_numbers, weights, output_step, 1, inputs, column, 0)
+
+
+@inline
+def _byte_sums(weights: Pointer, output_step: int, inputs: int, column: Pointer) -> Four:
+    a, b, c, d = _four_products(_add_bytes, weights, output_step, 1, inputs, column, 0)
+    return widened(a), widened(b), widened(c), widened(d)
+
+
+@inline
 def product_rows(column: Pointer, matrix: tuple[Pointer, int], first: int, step: int) -> Four:
     """Four rows of a product as floats, `step` apart from `first` on. `matrix` is (weights, inputs)."""
     weights, inputs = matrix
-    a, b, c, d = _four_products(
-        _add_numbers, advance(weights, first * inputs), step * inputs, 1, inputs, column, 0
-    )
+    a, b, c, d = _pair_sums(advance(weights, first * inputs), step * inputs, inputs, column)
     return as_floats(a), as_floats(b), as_floats(c), as_floats(d)
 
 
@@ -94,9 +104,7 @@ def product_rows(column: Pointer, matrix: tuple[Pointer, int], first: int, step:
 def byte_product_rows(column: Pointer, matrix: tuple[Pointer, int, Pointer], first: int, step: int) -> Four:
     """The same for bytes, four to an input. The last of `matrix` is a gain for each row."""
     weights, inputs, gains = matrix
-    a, b, c, d = _four_products(
-        _add_bytes, advance(weights, first * inputs), step * inputs, 1, inputs, column, 0
-    )
+    a, b, c, d = _byte_sums(advance(weights, first * inputs), step * inputs, inputs, column)
     w, x, y, z = _four_gains(advance(gains, first), step)
     return as_floats(a) * w, as_floats(b) * x, as_floats(c) * y, as_floats(d) * z
 
@@ -108,7 +116,7 @@ def _four_gains(gains: Pointer, step: int) -> Four:
 
 @inline
 def _to_bytes(
-    add: Compiled,
+    sums: Compiled,
     weights: Pointer,
     outputs: int,
     inputs: int,
@@ -119,9 +127,7 @@ def _to_bytes(
     for row in range(0, outputs, 4):
         w, x, y, z = _four_gains(advance(gains, row), 1)
         for lane in range(0, BLOCK, LANES):
-            a, b, c, d = _four_products(
-                add, advance(weights, row * inputs), inputs, 1, inputs, advance(source, lane), 0
-            )
+            a, b, c, d = sums(advance(weights, row * inputs), inputs, inputs, advance(source, lane))
             joined = join_bytes(
                 byte_rounded(a, w), byte_rounded(b, x), byte_rounded(c, y), byte_rounded(d, z)
             )
@@ -133,7 +139,7 @@ def pairs_to_bytes(
     weights: Pointer, outputs: int, inputs: int, gains: Pointer, source: Pointer, target: Pointer
 ) -> None:
     """`target = gains * (weights @ source)`, rectified and saturated into bytes, from `inputs` pairs."""
-    _to_bytes(_add_numbers, weights, outputs, inputs, gains, source, target)
+    _to_bytes(_pair_sums, weights, outputs, inputs, gains, source, target)
 
 
 @routine
@@ -141,7 +147,7 @@ def bytes_to_bytes(
     weights: Pointer, outputs: int, inputs: int, gains: Pointer, source: Pointer, target: Pointer
 ) -> None:
     """The same from `inputs` lanes of four bytes."""
-    _to_bytes(_add_bytes, weights, outputs, inputs, gains, source, target)
+    _to_bytes(_byte_sums, weights, outputs, inputs, gains, source, target)
 
 
 @inline

@@ -25,10 +25,13 @@ _FEATURES = set((get_host_cpu_features() if _features is None else _features).sp
 LANES = 32 if "+avx512bw" in _FEATURES else 16
 HALF = LANES // 2
 _ARM = binding.get_process_triple().startswith(("aarch64", "arm64"))
-BYTE_PRODUCTS = ("+avx512vnni" if LANES == 32 else "+avxvnni") in _FEATURES
-"""Whether the CPU has `vpdpbusd`, which multiplies bytes twice as fast as pairs."""
+_VNNI = ("+avx512vnni" if LANES == 32 else "+avxvnni") in _FEATURES
+BYTE_PRODUCTS = "+avx2" in _FEATURES
+"""Whether the CPU multiplies bytes faster than pairs."""
+NARROW_SUMS = BYTE_PRODUCTS and not _VNNI
+"""Whether it sums them in pairs of int16, which saturate. See `multiply_add_bytes`."""
 
-_INT, _SHORT, _FLOAT = ir.IntType(32), ir.IntType(16), ir.FloatType()
+_INT, _SHORT, _BYTE, _FLOAT = ir.IntType(32), ir.IntType(16), ir.IntType(8), ir.FloatType()
 _INTS, _FLOATS, _PAIRS = (
     ir.VectorType(_INT, LANES),
     ir.VectorType(_FLOAT, LANES),
@@ -184,6 +187,16 @@ def load_half(builder: Any, start: Any, index: Any) -> Any:
     return _load(builder, start, index, HALF)
 
 
+@_operation(lambda start, index: types.void)
+def prefetch(builder: Any, start: Any, index: Any) -> None:
+    """Ask for the vector at `start[index]` ahead of its use. The address need not be valid."""
+    signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+    function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
+    for line in range(0, LANES, 16):
+        address = _address(builder, start, builder.add(index, index.type(line)), _BYTE)
+        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # to read, into every cache, as data
+
+
 @_operation(lambda like: like)
 def zeros_like(builder: Any, like: Any) -> Any:
     """Zeros of the same type and length."""
@@ -248,25 +261,35 @@ def multiply_add(builder: Any, total: Any, first: Any, second: Any) -> Any:
     return builder.add(total, builder.add(even, odd))
 
 
+def _by_registers(builder: Any, name: str, result: Any, *values: tuple[Any, Any]) -> Any:
+    """An x86 intrinsic on each register of vectors. `result` is an element type, and values come with one."""
+    kinds = [
+        ir.VectorType(element, 32 * HALF // element.width) for element in (result, *(v[1] for v in values))
+    ]
+    signature = ir.FunctionType(kinds[0], kinds[1:])
+    function, halves = cgutils.get_or_insert_function(builder.module, signature, f"llvm.x86.{name}"), []
+    for start in (0, HALF):
+        parts = (_shuffle(builder, value, value, range(start, start + HALF)) for value, _ in values)
+        half = builder.call(function, [*map(builder.bitcast, parts, kinds[1:])])
+        halves.append(builder.bitcast(half, ir.VectorType(_INT, HALF)))
+    return _joined(builder, halves)
+
+
 @_operation(lambda total, first, second: total)
 def multiply_add_bytes(builder: Any, total: Any, first: Any, second: Any) -> Any:
-    """`total` plus each lane's four products of signed bytes in `first` and unsigned ones in `second`."""
-    if BYTE_PRODUCTS:
-        register, bytes_ = ir.VectorType(_INT, HALF), ir.VectorType(ir.IntType(8), 4 * HALF)
-        function = cgutils.get_or_insert_function(
-            builder.module,
-            ir.FunctionType(register, [register, bytes_, bytes_]),
-            f"llvm.x86.avx512.vpdpbusd.{32 * HALF}",
+    """`total` plus each lane's four products of signed bytes in `first` and unsigned ones in `second`.
+
+    With `NARROW_SUMS`, `total` is a pair, which takes two products in each half. `widened` finishes it.
+    """
+    factors = (second, _BYTE), (first, _BYTE)
+    if NARROW_SUMS:
+        name = "avx512.pmaddubs.w.512" if LANES == 32 else "avx2.pmadd.ub.sw"
+        terms = total, _by_registers(builder, name, _SHORT, *factors)
+        return builder.bitcast(
+            _llvm(builder, "sadd.sat", *(builder.bitcast(each, _PAIRS) for each in terms)), _INTS
         )
-        halves = []
-        for start in (0, HALF):
-            sums, *factors = (
-                _shuffle(builder, each, each, range(start, start + HALF)) for each in (total, second, first)
-            )
-            halves.append(
-                builder.call(function, [sums, *(builder.bitcast(each, bytes_) for each in factors)])
-            )
-        return _shuffle(builder, halves[0], halves[1], range(LANES))
+    if BYTE_PRODUCTS:
+        return _by_registers(builder, f"avx512.vpdpbusd.{32 * HALF}", _INT, (total, _INT), *factors)
     for shift in map(_INTS, (0, 8, 16, 24)):
         signed, unsigned = (
             builder.ashr(builder.shl(first, shift), _INTS(24)),
@@ -274,6 +297,15 @@ def multiply_add_bytes(builder: Any, total: Any, first: Any, second: Any) -> Any
         )
         total = builder.add(total, builder.mul(signed, unsigned))
     return total
+
+
+@_operation(lambda total: total)
+def widened(builder: Any, total: Any) -> Any:
+    """A result of `multiply_add_bytes` as int32."""
+    if not NARROW_SUMS:
+        return total
+    name, ones = "avx512.pmaddw.d.512" if LANES == 32 else "avx2.pmadd.wd", _INTS(0x10001)
+    return _by_registers(builder, name, _INT, (total, _SHORT), (ones, _SHORT))
 
 
 @_operation(lambda first, second: first)
@@ -318,6 +350,12 @@ def moved_up(builder: Any, vector: Any) -> Any:
 def moved_down(builder: Any, vector: Any) -> Any:
     """Each number one lane earlier, with zero in the last."""
     return _shuffle(builder, vector, vector.type(None), range(1, LANES + 1))
+
+
+@_operation(lambda vector: _VectorType(types.float32, HALF))
+def sums_of_two(builder: Any, vector: Any) -> Any:
+    """Half a vector: each even float lane plus the next."""
+    return builder.fadd(*(_shuffle(builder, vector, vector, range(first, LANES, 2)) for first in (0, 1)))
 
 
 @_operation(lambda vector, like: like)

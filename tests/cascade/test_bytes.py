@@ -14,7 +14,7 @@ from psyco_numba.imaging.resample import reduce
 from psyco_numba.runtime import products
 from psyco_numba.runtime.jit import leaf_kernel
 from psyco_numba.runtime.products import BLOCK
-from psyco_numba.runtime.vectors import advance, pointer
+from psyco_numba.runtime.vectors import NARROW_SUMS, advance, pointer
 from tests import naive
 
 
@@ -29,7 +29,7 @@ def _bytes_to_bytes(weights, gains, source, target):
     products.bytes_to_bytes(pointer(weights), len(weights), len(source), pointer(gains), pointer(source), out)
 
 
-def test_a_product_of_bytes_is_exact_and_saturates(rng):
+def test_a_product_of_bytes_is_exact_until_it_saturates(rng):
     weights, values = (
         rng.integers(-127, 128, (8, 12), np.int8),
         rng.integers(256, size=(12, BLOCK), dtype=np.uint8),
@@ -40,7 +40,13 @@ def test_a_product_of_bytes_is_exact_and_saturates(rng):
     target = np.full((4, BLOCK), 7, np.int32)
     _bytes_to_bytes(weights.view(np.int32), gains, source, target)
     found = target[1:3, :, None].view(np.uint8).transpose(0, 2, 1).reshape(8, BLOCK)
-    assert (found == np.rint(weights.astype(int) @ values * gains[:, None]).clip(0, 255)).all()
+    sums = weights.astype(int) @ values
+    if NARROW_SUMS:
+        twos, sums = (weights[..., None] * values.astype(int)).reshape(8, 3, 2, 2, BLOCK).sum(axis=3), 0
+        for quad in range(3):
+            sums = (sums + twos[:, quad].clip(-32768, 32767)).clip(-32768, 32767)
+        sums = sums.sum(axis=1)
+    assert (found == np.rint(sums * gains[:, None]).clip(0, 255)).all()
     assert (target[[0, 3]] == 7).all()
 
 

@@ -9,7 +9,10 @@ import pytest
 from psyco_numba.runtime.vectors import LANES
 
 TARGETS = {"generic": "", "haswell": "+avx,+avx2,+fma"}
-TWINS = "tests/models/test_twins.py::test_cascade"  # each further kernel would take seconds to compile
+TWINS = (  # each further kernel would take seconds to compile
+    "tests/models/test_twins.py::test_cascade",
+    "tests/cascade/test_bytes.py::test_a_product_of_bytes_is_exact_until_it_saturates",
+)
 
 
 @pytest.mark.parametrize("name", TARGETS)
@@ -18,7 +21,7 @@ def test_twins_agree(root, name):
     if features and LANES == 16:
         pytest.skip("this CPU's vectors are no wider")
     run = subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "-n", "0", "-p", "no:cacheprovider", TWINS],
+        [sys.executable, "-m", "pytest", "-q", "-n", "0", "-p", "no:cacheprovider", *TWINS],
         cwd=root,
         env=os.environ | {"NUMBA_CPU_NAME": name, "NUMBA_CPU_FEATURES": features},
         stdout=subprocess.PIPE,
