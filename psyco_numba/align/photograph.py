@@ -88,7 +88,8 @@ class Photograph:
         if self.rgb:
             brightness, red, blue = changes
             changes = brightness + np.stack([red, -(RED * red + BLUE * blue) / (1 - RED - BLUE), blue])
-        return np.moveaxis(changes, 0, 2) * self._units[1]
+        colours = np.stack([*changes], axis=2)
+        return colours if self.colours.dtype == np.uint8 else colours * self._units[1]
 
     def add(self, changes: np.ndarray, pixels: np.ndarray) -> None:
         """Add `changes` to the planes of `pixels` `(h, w, C)`. No sample gains or loses the no-data value."""

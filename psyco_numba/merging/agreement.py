@@ -1,10 +1,11 @@
-"""How well a frame agrees with a prediction, pixel by pixel, and how far it is therefore trusted."""
+"""How well a frame agrees with a prediction, cell by cell, and how far it is therefore trusted."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from psyco_numba.align.statistics import TINY, block_mean, local_mean, on_fine_grid
+from psyco_numba.merging.cells import CELL, around, on_cells, on_pixels
 
 WINDOW = 1.7
 """The sigma, in input pixels, over which agreement is judged."""
@@ -15,7 +16,7 @@ BIAS_LIMIT = 16.0
 BLUR_SIGMA, BLUR_WINDOW, BLUR_DOUBT, BLUR_LIMIT = 0.7, 8.0, 0.3, 0.2
 COPY_SHARE, COPY_FLOOR = 0.2, 0.02
 _LEAST_TRUST = 0.01
-_LIGHTING_STEP = 4  # divides a tile's sides, and is two halvings, which OpenCV does fastest
+_LIGHTING_STEP = 2  # cells; it divides a tile's sides, and OpenCV halves fastest
 
 
 class Tolerance(NamedTuple):
@@ -26,34 +27,36 @@ class Tolerance(NamedTuple):
 
 
 class Misfit(NamedTuple):
-    """What a prediction leaves unexplained in a frame."""
+    """What a prediction leaves unexplained in a frame. All but `raw` are on cells."""
 
-    residual: np.ndarray
+    raw: np.ndarray
+    """At each pixel, before `lighting` is taken out."""
+    lighting: np.ndarray
+    mean: np.ndarray
+    """Of the residual."""
     energy: np.ndarray
     """The local mean of the residual's square."""
     present: np.ndarray
-    """1 where the frame has a sample that can be predicted, else 0."""
+    """The share of the cell at which the frame has a sample that can be predicted."""
 
     @classmethod
-    def of(cls, residual: np.ndarray, present: np.ndarray, usual: np.ndarray) -> Misfit:
-        """From a raw `residual`, which is overwritten. Energy far over `usual` is no guide to lighting."""
-        residual *= present
-        calm = np.square(residual)  # worked in place: this runs eight times for each frame
-        calm *= 0.25
-        calm += usual
-        np.divide(usual, calm, out=calm)
-        calm *= present
-        weight = _widely(calm)
-        calm *= residual
-        lighting = on_fine_grid(_widely(calm) / (weight + 1e-3), _LIGHTING_STEP)
-        lighting *= present
-        residual -= lighting
-        return cls(residual, local_mean(np.square(residual, out=calm), WINDOW), present)
+    def of(cls, raw: np.ndarray, sums: np.ndarray, usual: np.ndarray) -> Misfit:
+        """From `sums` of `compare_band`. Energy far over `usual` is no guide to lighting."""
+        present, mean, square = sums[:3] * np.float32(1 / CELL**2)
+        calm = usual / (usual + 0.25 * square)
+        lighting = on_fine_grid(_widely(calm * mean) / (_widely(calm * present) + 1e-3), _LIGHTING_STEP)
+        unlit = mean - lighting * present
+        return cls(raw, lighting, unlit, around(np.abs(square - lighting * (mean + unlit)), WINDOW), present)
+
+    @property
+    def residual(self) -> np.ndarray:
+        """At each pixel. It means nothing where the frame has no sample."""
+        return self.raw - on_pixels(self.lighting)
 
     @property
     def bias(self) -> np.ndarray:
         """The square of the residual's local mean. It shows a faint subject that noise hides in `energy`."""
-        return np.square(local_mean(self.residual, WINDOW))
+        return np.square(around(self.mean, WINDOW))
 
     def trust(self, tolerance: Tolerance) -> np.ndarray:
         """From 1 where the misfit is tolerable, to 0 where the frame shows something else."""
@@ -62,25 +65,28 @@ class Misfit(NamedTuple):
 
 
 def _widely(plane: np.ndarray) -> np.ndarray:
-    return local_mean(block_mean(block_mean(plane, 2), 2), LIGHTING_WINDOW / _LIGHTING_STEP)
+    return local_mean(block_mean(plane, _LIGHTING_STEP), LIGHTING_WINDOW / (CELL * _LIGHTING_STEP))
 
 
 def sharpness(misfit: Misfit, blurring: np.ndarray, clear: np.ndarray, noise: float) -> np.ndarray:
     """1 where a frame is as sharp as the base, and 0 where it is blurred.
 
-    `blurring` is what a Gaussian of `BLUR_SIGMA` would change in the prediction, and the residual is fitted
-    as a multiple of it. Only places where the base is `clear` of noise can tell; the rest follow them.
+    `blurring` is what a Gaussian of `BLUR_SIGMA` would change in each of the frame's samples, and the
+    residual is fitted as a multiple of it. Only places where the base is `clear` of noise can tell; the rest
+    follow them.
     """
-    weighted = blurring * clear * misfit.present / (noise + misfit.energy)
-    shown, evidence = (local_mean(weighted * each, BLUR_WINDOW) for each in (misfit.residual, blurring))
+    weights = clear / (noise + misfit.energy)
+    shown, evidence = (
+        around(weights * on_cells(blurring * each), BLUR_WINDOW) for each in (misfit.residual, blurring)
+    )
     overall = shown.mean() / (evidence.mean() + BLUR_DOUBT / 20)
     blur = (shown + BLUR_DOUBT * overall) / (evidence + BLUR_DOUBT)
-    return _falloff(np.maximum(blur, 0) / BLUR_LIMIT)
+    return _falloff(blur / BLUR_LIMIT)
 
 
 def _falloff(excess: np.ndarray) -> np.ndarray:
-    """1 at 0, a half at 1, and exactly 0 from about 3."""
-    share = 1 / (1 + np.square(np.square(np.minimum(excess, 10))))
+    """1 up to 0, a half at 1, and exactly 0 from about 3."""
+    share = 1 / (1 + np.square(np.square(excess.clip(0, 10))))
     return np.maximum(share - _LEAST_TRUST, 0) / (1 - _LEAST_TRUST)
 
 

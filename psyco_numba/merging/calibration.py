@@ -15,6 +15,7 @@ import numpy as np
 from psyco_numba.align.statistics import TINY, high_pass, local_mean, on_fine_grid
 from psyco_numba.merging.agreement import Misfit
 from psyco_numba.merging.camera import Camera
+from psyco_numba.merging.cells import CELL, around, on_cells, on_pixels
 from psyco_numba.merging.tile import Merged, Tile
 
 FIRST_GUESS = Camera(noise=4.0, mottle=0.2)
@@ -79,7 +80,9 @@ def _first_camera(tiles: Sequence[Tile], plane: int) -> Camera:
         )
         residual, softening = (local_mean(each - sharp, 0.8) for each in (tile.base[plane], soft))
         weighted = (
-            softening * tile.inside * tile.clear(plane, camera) / np.sqrt(tile.contrast[plane] + camera.noise)
+            softening
+            * tile.inside
+            * on_pixels(tile.clear(plane, camera) / np.sqrt(tile.contrast[plane] + camera.noise))
         )
         shown, evidence = shown + np.vdot(weighted, residual), evidence + np.vdot(weighted, softening)
     return camera._replace(softness=round(min(max(float(shown / evidence) - SOFTNESS_DOUBT, 0), 1), 2))
@@ -89,12 +92,12 @@ def _quiet_levels(tiles: Sequence[Tile], misfits: Sequence[Sequence[Misfit]]) ->
     """The typical frame's energy in quiet places, and its mean bias there. Clipped areas have no noise."""
     energies, biases = [], []
     for tile, frames in zip(tiles, misfits, strict=True):
-        level = local_mean(tile.base[0], 1.5)
+        level = around(on_cells(tile.base[0]), 1.5)
         unclipped = (level > 8) & (level < 247)
         for misfit in frames:
-            usable = (local_mean(misfit.present, 2) > 0.9) & (unclipped | (unclipped.mean() < 0.2))
-            energies.append(misfit.energy[usable][::3])
-            biases.append(misfit.bias[usable][::3])
+            usable = (around(misfit.present, 2) > 0.9) & (unclipped | (unclipped.mean() < 0.2))
+            energies.append(misfit.energy[usable])
+            biases.append(misfit.bias[usable])
     energy, bias = np.concatenate([[], *energies]), np.concatenate([[], *biases])
     new = energy > LEAST_NOISE / 10  # a repeated frame says nothing of the others' noise
     if not new.any():
@@ -107,8 +110,8 @@ def _powers(tiles: Sequence[Tile], results: Sequence[Merged], camera: Camera) ->
     """In `NYQUIST` and `ALIASED`, over the places where other frames help and noise is small."""
     sums = np.zeros((2, 3))
     for tile, result in zip(tiles, results, strict=True):
-        scale, estimate, clear = tile.grid.scale, tile.estimate[0], local_mean(tile.clear(0, camera), 3)
-        taper = on_fine_grid(local_mean(result.support * tile.inside, 2) ** 2 * clear, scale)
+        scale, estimate, clear = tile.grid.scale, tile.estimate[0], around(tile.clear(0, camera), 3)
+        taper = on_fine_grid(around(result.support * on_cells(tile.inside), 2) ** 2 * clear, CELL * scale)
         before, after = (
             np.fft.rfft2(high_pass(picture, 2 * scale) * taper)
             for picture in (estimate, estimate + result.corrections[0])

@@ -96,10 +96,10 @@ class Grid:
             picture[index // self.scale :: self.scale, index % self.scale :: self.scale] = phase
         return picture
 
-    def run(self, *passes: Pass) -> None:
-        """Run each pass over the whole tile, one after the other."""
+    def run(self, *passes: Pass, rows: int = 1) -> None:
+        """Run each pass over the whole tile, one after the other, in bands of `rows`."""
         for steps in passes:
-            run_bands(self.shape[0], *steps, threads=self._threads)
+            run_bands(self.shape[0] // rows, *steps, threads=self._threads)
 
     def _filter(
         self, blur: np.ndarray, fine: np.ndarray, terms: np.ndarray, *, down: bool, back: bool

@@ -18,6 +18,7 @@ from psyco_numba.runtime.vectors import (
     load,
     multiply_add,
     pointer,
+    prefetch,
     splat,
     store,
     total_of,
@@ -25,6 +26,8 @@ from psyco_numba.runtime.vectors import (
 
 TERMS, ROUGH_TERMS = 4, 3
 """Of a patch's polynomial each way, and of the rougher one that serves the solver's steps."""
+
+_AHEAD = 1024  # numbers; the processor's own prefetching stops at the end of each page
 
 Powers = tuple[Vector, Vector, Vector]
 
@@ -58,29 +61,38 @@ def _row(planes: np.ndarray, layout: Layout, band: int) -> Pointer:
     return advance(pointer(planes), layout.guard + band * layout.width)
 
 
+@inline
+def _filter_row(source: Pointer, target: Pointer, width: int, job: Filter, count: int) -> None:
+    for group in range(len(job.inputs)):
+        inputs, outputs = pointer(job.inputs[group]), pointer(job.outputs[group])
+        for x in range(0, width, LANES):
+            a = b = c = d = splat(0.0)
+            for tap in range(len(job.taps)):
+                value, weights = load(advance(source, x), inputs[tap]), advance(pointer(job.taps), 4 * tap)
+                a, b = multiply_add(a, value, splat(weights[0])), multiply_add(b, value, splat(weights[1]))
+                c, d = multiply_add(c, value, splat(weights[2])), multiply_add(d, value, splat(weights[3]))
+            store(target, outputs[0] + x, a)
+            if count > 1:
+                store(target, outputs[1] + x, b)
+            if count > 2:
+                store(target, outputs[2] + x, c)
+            if count > 3:
+                store(target, outputs[3] + x, d)
+
+
 @band_kernel
 def filter_band(band: int, worker: int, layout: Layout, job: Filter) -> None:
     """Apply `job` along a row. Each load serves up to four outputs."""
     source = own_scratch(job.source, worker) if job.source_scratch else _row(job.source, layout, band)
     target = own_scratch(job.target, worker) if job.target_scratch else _row(job.target, layout, band)
-    taps, count = job.taps, job.outputs.shape[1]
-    for group in range(len(job.inputs)):
-        for x in range(0, layout.width, LANES):
-            a = b = c = d = splat(0.0)
-            for tap in range(len(taps)):
-                value, weights = load(source, job.inputs[group, tap] + x), advance(pointer(taps), 4 * tap)
-                a, b = multiply_add(a, value, splat(weights[0])), multiply_add(b, value, splat(weights[1]))
-                if count > 2:
-                    c = multiply_add(c, value, splat(weights[2]))
-                if count > 3:
-                    d = multiply_add(d, value, splat(weights[3]))
-            store(target, job.outputs[group, 0] + x, a)
-            if count > 1:
-                store(target, job.outputs[group, 1] + x, b)
-            if count > 2:
-                store(target, job.outputs[group, 2] + x, c)
-            if count > 3:
-                store(target, job.outputs[group, 3] + x, d)
+    count = job.outputs.shape[1]
+    # With a constant count, the compiler drops the sums that are not stored.
+    if count == 2:
+        _filter_row(source, target, layout.width, job, 2)
+    elif count == 3:
+        _filter_row(source, target, layout.width, job, 3)
+    else:
+        _filter_row(source, target, layout.width, job, count)
 
 
 @inline
@@ -139,6 +151,8 @@ def spread_band(
         for frame in range(frames):
             sample = advance(pointer(samples), 3 * ((band * width + at) * frames + frame * LANES))
             x, y, amount = load(sample, 0), load(sample, LANES), load(sample, 2 * LANES)
+            for row in range(3):
+                prefetch(sample, _AHEAD + row * LANES)
             if resample:
                 slope = multiply_add(_quadratic(second, pitch, x), y, _quadratic(third, pitch, x))
                 amount = amount * multiply_add(_quadratic(first, pitch, x), y, slope)
@@ -208,6 +222,7 @@ class Search(NamedTuple):
     response: np.ndarray
     """The system's matrix times `direction`."""
     preconditioner: np.ndarray
+    """One phase, which serves them all."""
 
 
 @band_kernel
@@ -218,13 +233,14 @@ def descend_band(
     step = length[0]
     solution, residual, product = pointer(search.solution), pointer(search.residual), splat(0.0)
     for phase in range(len(search.solution)):
-        start = phase * search.solution.shape[1] + layout.guard + band * layout.width
+        own = phase * search.solution.shape[1]
+        start = own + layout.guard + band * layout.width
         for at in range(start, start + layout.width, LANES):
             moved = multiply_add(load(solution, at), splat(step), load(pointer(search.direction), at))
             left = multiply_add(load(residual, at), splat(-step), load(pointer(search.response), at))
             store(solution, at, moved)
             store(residual, at, left)
-            product = multiply_add(product, left * left, load(pointer(search.preconditioner), at))
+            product = multiply_add(product, left * left, load(pointer(search.preconditioner), at - own))
     products[band] = total_of(product)
 
 
@@ -233,7 +249,8 @@ def turn_band(band: int, worker: int, layout: Layout, search: Search, keep: np.n
     """Make the direction the preconditioned residual, plus `keep[0]` times what it was."""
     direction = pointer(search.direction)
     for phase in range(len(search.solution)):
-        start = phase * search.solution.shape[1] + layout.guard + band * layout.width
+        own = phase * search.solution.shape[1]
+        start = own + layout.guard + band * layout.width
         for at in range(start, start + layout.width, LANES):
-            steepest = load(pointer(search.residual), at) * load(pointer(search.preconditioner), at)
+            steepest = load(pointer(search.residual), at) * load(pointer(search.preconditioner), at - own)
             store(direction, at, multiply_add(steepest, splat(keep[0]), load(direction, at)))

@@ -33,7 +33,7 @@ def solve(grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps:
     `A` filters by `blur` and samples each frame. `D` takes steps between neighbours, which the prior's
     `stiffness` weights. Conjugate gradients take `steps` from zero.
     """
-    search = kernels.Search(*(grid.zeros() for _ in kernels.Search._fields))
+    search = kernels.Search(grid.zeros(), grid.zeros(), grid.zeros(), grid.zeros(), grid.coarse_zeros(1))
     products = np.empty(grid.shape[0])
     samples, length, keep = evidence.samples, np.zeros(1), np.zeros(1)
 

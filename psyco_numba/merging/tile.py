@@ -7,10 +7,11 @@ import cv2
 import numpy as np
 
 from psyco_numba.align.photograph import Photograph
-from psyco_numba.align.statistics import high_pass, local_mean
+from psyco_numba.align.statistics import high_pass
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.merging.agreement import BLUR_SIGMA, WINDOW, Misfit, Tolerance, novelty, sharpness
 from psyco_numba.merging.camera import Camera, blur_taps, coding_error
+from psyco_numba.merging.cells import CELL, around, on_cells, on_pixels
 from psyco_numba.merging.grid import COLUMN_MULTIPLE, RIM, ROW_MULTIPLE, Grid
 from psyco_numba.merging.placement import Placement
 from psyco_numba.merging.prior import Expectation
@@ -20,8 +21,6 @@ from psyco_numba.runtime.integers import round_up
 
 MARGIN = 8
 """Input pixels of context on each side of a tile."""
-FIRST_TRACKS = 2
-"""Steps of tracking before the first round. Each later round takes one more."""
 LEAST_ROUNDS = 2
 """There is otherwise one for each unit of the scale, since a finer grid needs motion more exactly."""
 STEPS, CHROMA_STEPS = 6, 2
@@ -57,7 +56,7 @@ class Merged(NamedTuple):
     corrections: np.ndarray
     """`(planes, scale * h, scale * w)`, to add to the estimate's planes."""
     support: np.ndarray
-    """`(h, w)`, from 0 where only the base shows the place, to 1."""
+    """For each cell, from 0 where only the base shows the place, to 1."""
     served: np.ndarray
     """For each frame, the number of the tile's own pixels at which it was used."""
     copied: np.ndarray
@@ -106,21 +105,24 @@ class Tile:
         origin = rows.start - MARGIN, columns.start - MARGIN
         height, width = len(rows) + 2 * MARGIN, len(columns) + 2 * MARGIN
         shape = round_up(height, ROW_MULTIPLE), round_up(width, COLUMN_MULTIPLE)
-        self._own = np.s_[MARGIN : height - MARGIN, MARGIN : width - MARGIN]
+        own = np.zeros(shape, np.float32)
+        own[MARGIN : height - MARGIN, MARGIN : width - MARGIN] = CELL**2
+        self._own = on_cells(own)
         self.grid, self._coarse_grid = Grid(shape, scene.scale, threads), Grid(shape, 1, threads)
         self._rgb = scene.base.rgb
         self.base, clear = _read_mirrored(scene.base, origin, shape)
         self.estimate, _ = _read_mirrored(scene.estimate, origin, shape, scene.scale)
         self.inside = np.pad(clear[RIM:-RIM, RIM:-RIM], RIM).astype(np.float32)
-        self.views = [View(placement, self.grid, origin) for placement in scene.placements]
-        self.contrast = [local_mean(np.square(high_pass(plane, 1)), WINDOW) for plane in self.base]
+        self.views = [View(placement, self.grid, origin, self.inside) for placement in scene.placements]
+        self.contrast = [around(on_cells(np.square(high_pass(plane, 1))), WINDOW) for plane in self.base]
+        """For each plane and cell, the mean square of the base's fine detail."""
         self._coding = [
             coding_error(scene.damage, each, chroma=self._rgb and plane > 0)
             for plane, each in enumerate(self.contrast)
         ]
         # Noise varies with brightness. What the base has at the highest frequencies bounds it locally.
         self._grain = [
-            local_mean(np.square(cv2.sepFilter2D(plane, -1, _GRAIN_TAPS, _GRAIN_TAPS)), 3)
+            around(on_cells(np.square(cv2.sepFilter2D(plane, -1, _GRAIN_TAPS, _GRAIN_TAPS))), 3)
             for plane in self.base
         ]
 
@@ -135,14 +137,11 @@ class Tile:
         coding = self._coding[plane]
         return Tolerance(energy + 3 * coding, camera.mottle + UNRESOLVED_BIAS * contrast + 0.2 * coding)
 
-    def _misfit(self, view: View, plane: int, predicted: np.ndarray, tolerance: Tolerance) -> Misfit:
-        return Misfit.of(view.values(plane) - predicted, view.samples.present * self.inside, tolerance.energy)
-
     def _misfits(
         self, views: Sequence[View], plane: int, grid: Grid, patches: np.ndarray, tolerance: Tolerance
     ) -> list[Misfit]:
         pairs = zip(views, grid.sample(patches, _shifts(views)), strict=True)
-        return [self._misfit(view, plane, predicted[0], tolerance) for view, predicted in pairs]
+        return [view.misfit(plane, predicted, tolerance.energy) for view, predicted in pairs]
 
     def differences(self, plane: int, camera: Camera) -> list[Misfit]:
         """How each frame differs from the base's own pixels, interpolated."""
@@ -156,15 +155,13 @@ class Tile:
         for view, predicted in zip(
             views, self.grid.sample(patches, _shifts(views), gradient=True), strict=True
         ):
-            misfit = self._misfit(view, 0, predicted[0], tolerance)
-            view.track(misfit.residual, predicted[1:], misfit.present / (camera.noise + misfit.energy))
+            view.track(predicted, tolerance.energy, camera.noise)
 
     def merge(self, cameras: Sequence[Camera]) -> Merged:
         """Solve for each plane, given how each was recorded."""
         grid, camera = self.grid, cameras[0]
         overall = _Plane(grid, self.estimate[0], camera)
-        for _ in range(FIRST_TRACKS):
-            self.track(self.views, overall.patches, camera, first=True)
+        self.track(self.views, overall.patches, camera, first=True)
         misfits = self._misfits(self.views, 0, grid, overall.patches, self._tolerance(0, camera, first=True))
         novelties = np.array([*map(novelty, misfits, self.differences(0, camera))])
         present = np.array([misfit.present for misfit in misfits])
@@ -173,7 +170,7 @@ class Tile:
         served, views = np.zeros(len(self.views)), [self.views[index] for index in kept]
         if not views:
             nothing = np.zeros((len(cameras), *self.estimate[0].shape), np.float32)
-            return Merged(nothing, np.zeros_like(self.inside), served, self._count(present), [])
+            return Merged(nothing, np.zeros_like(self._own), served, self._count(present), [])
 
         misfits, planes = [misfits[index] for index in kept], [overall]
         merits = novelties[kept] * self._sharpnesses(views, misfits, camera)
@@ -190,18 +187,18 @@ class Tile:
                 judged += [
                     self._judge(views, index, planes[index], trusts) for index in range(1, len(planes))
                 ]
-            total = np.square(local_mean(trusts.sum(axis=0), 1))
+            total = np.square(trusts.sum(axis=0))
             support = total / (total + 0.5)
             samples = grid.pack([np.zeros((2, *grid.shape), np.float32), *_shifts(views)])
             for index, plane in enumerate(planes):
-                self._improve(samples, index, plane, judged[index], trusts, support)
+                self._improve(views, samples, index, plane, judged[index], trusts, support)
         served[kept] = self._count(trusts)
         return Merged(
             np.array([grid.join(plane.correction) for plane in planes]), support, served, copied, misfits
         )
 
     def clear(self, plane: int, camera: Camera) -> np.ndarray:
-        """From 0 where the base's fine contrast is only noise, to 1 where it is far above that."""
+        """For each cell, from 0 where the base's fine contrast is only noise, to 1 where it is far more."""
         return np.square(self.contrast[plane] / (self.contrast[plane] + 8 * camera.noise))
 
     def _sharpnesses(
@@ -210,12 +207,14 @@ class Tile:
         grid, clear = self.grid, self.clear(0, camera)
         blurring = self.patches(-high_pass(self.estimate[0], BLUR_SIGMA * grid.scale), camera)
         return [
-            sharpness(misfit, change[0], clear, camera.noise)
-            for misfit, change in zip(misfits, grid.sample(blurring, _shifts(views)), strict=True)
+            sharpness(misfit, change[0] * view.samples.present, clear, camera.noise)
+            for view, misfit, change in zip(
+                views, misfits, grid.sample(blurring, _shifts(views)), strict=True
+            )
         ]
 
     def _count(self, shares: np.ndarray) -> np.ndarray:
-        return shares[:, *self._own].sum(axis=(1, 2), dtype=float)
+        return (shares * self._own).sum(axis=(1, 2), dtype=float)
 
     def _judge(self, views: Sequence[View], index: int, plane: _Plane, trusts: np.ndarray) -> list[Misfit]:
         """The misfits of a further plane. Lowers `trusts` where a frame differs in it."""
@@ -227,6 +226,7 @@ class Tile:
 
     def _improve(
         self,
+        views: Sequence[View],
         samples: np.ndarray,
         index: int,
         plane: _Plane,
@@ -238,16 +238,16 @@ class Tile:
         grid, camera, coding = self.grid, plane.camera, self._coding[index]
         # The estimate has heard the base already, and has less of a codec's errors. Unless other frames
         # can outvote the base's noise, the base only holds the picture where it is.
-        doubt = support * camera.noise / (camera.noise + 2 * coding)
+        doubt = on_pixels(support * camera.noise / (camera.noise + 2 * coding))
         wanted = plane.estimated + doubt * (self.base[index] - plane.estimated)
         noise = camera.noise + MODEL_ERROR * self.contrast[index]
         weights = (
-            trust / (NOISE_FLOOR * noise + misfit.energy + coding)
-            for trust, misfit in zip(trusts, misfits, strict=True)
+            view.samples.present * on_pixels(trust / (NOISE_FLOOR * noise + misfit.energy + coding))
+            for view, trust, misfit in zip(views, trusts, misfits, strict=True)
         )
         evidence = Evidence(
             samples,
-            [self.inside * BASE_WEIGHT / (noise + BASE_WEIGHT * coding), *weights],
+            [self.inside * on_pixels(BASE_WEIGHT / (noise + BASE_WEIGHT * coding)), *weights],
             [wanted - grid.centres(plane.patches), *(misfit.residual for misfit in misfits)],
         )
         prior = plane.expectation.prior(plane.correction, doubt)

@@ -103,5 +103,9 @@ def _add(scene: Scene, corrections: np.ndarray, place: Place, result: np.ndarray
         centres = (outputs + 0.5) / ratio - 0.5 - (span.start - MARGIN) * scene.scale
         window.append(slice(outputs[0], outputs[-1] + 1))
         tables.append(axis_weights(centres, ratio, "box" if ratio == 1 else "lanczos"))
-    changes = np.array([apply_weights(plane, tables[0], tables[1], 1) for plane in corrections])
+    if result.shape[:2] == scene.estimate.shape:
+        margin = MARGIN * scene.scale
+        changes = corrections[:, *(slice(margin, margin + side.stop - side.start) for side in window)]
+    else:
+        changes = np.array([apply_weights(plane, tables[0], tables[1], 1) for plane in corrections])
     scene.base.add(changes, result[window[0], window[1]])

@@ -4,22 +4,21 @@ A frame is never interpolated, which would blur its aliasing away. Each pixel of
 frame's nearest pixel, with the shift of under half a pixel at which that one really lies.
 """
 
-from typing import NamedTuple
-
 import cv2
 import numpy as np
 
 from psyco_numba.align.homography import corners, jacobian, project, translation
 from psyco_numba.align.photograph import Photograph, Window
-from psyco_numba.align.statistics import local_mean, on_fine_grid
+from psyco_numba.align.statistics import block_mean, local_mean, on_fine_grid
+from psyco_numba.merging.agreement import Misfit
+from psyco_numba.merging.cells import CELL, PLAIN_SUMS, SLOPE_SUMS, Samples, compare_band, on_pixels
 from psyco_numba.merging.exposure import ToneCurve
 from psyco_numba.merging.grid import Grid
 from psyco_numba.merging.placement import Placement
 from psyco_numba.runtime.driver import bind
 from psyco_numba.runtime.jit import band_kernel
+from psyco_numba.runtime.vectors import pointer
 
-FLOW_STEP = 2
-"""Input pixels between the points at which flow is kept."""
 WINDOWS = 1.4, 3.5, 10.0
 """The sigmas, in input pixels, of the windows over which flow is fitted."""
 DAMPING = 1.0
@@ -42,53 +41,48 @@ def read_planes(
     return [overall, bands[0] - overall, bands[2] - overall] if photograph.rgb else [overall, *bands]
 
 
-class Samples(NamedTuple):
-    """For each pixel of a tile, the nearest pixel of a frame's window."""
-
-    indices: np.ndarray
-    shifts: np.ndarray
-    """`(2, h, w)`: where it lies, from the tile's pixel."""
-    present: np.ndarray
-    """1 where there is one, else 0."""
-
-
 @band_kernel
 def _snap_band(
-    y: int, worker: int, places: np.ndarray, backwards: np.ndarray, shape: tuple[int, int], samples: Samples
+    y: int,
+    worker: int,
+    flow: tuple[np.ndarray, np.ndarray],
+    homography: np.ndarray,
+    backwards: np.ndarray,
+    shape: tuple[int, int],
+    inside: np.ndarray,
+    samples: Samples,
 ) -> None:
-    """Overwrite `samples`, given each pixel's `x` and `y`, `(2, h, w)`, in a window of this `shape`.
+    """Overwrite `samples`, where `homography` takes each pixel plus its `flow` into a window of this `shape`.
 
     `backwards` takes a small step in the frame to one in the tile. With no branches, the loop is vectorised.
     """
     height, width, zero = np.float32(shape[0]), np.float32(shape[1]), np.float32(0)
     xx, xy, yx, yy = backwards[0, 0], backwards[0, 1], backwards[1, 0], backwards[1, 1]
+    to = pointer(homography)
+    a, b, c, d, e, f, g, h, i = to[0], to[1], to[2], to[3], to[4], to[5], to[6], to[7], to[8]
     indices, shifts, presence = samples
-    for x in range(places.shape[2]):
-        u, v = places[0, y, x], places[1, y, x]
+    for x in range(inside.shape[1]):
+        across, down = np.float32(np.int32(x)) + flow[0][y, x], np.float32(y) + flow[1][y, x]
+        nearness = np.float32(1) / (g * across + h * down + i)
+        u, v = (a * across + b * down + c) * nearness, (d * across + e * down + f) * nearness
         column, row = np.rint(u), np.rint(v)
         shift_x, shift_y = xx * (column - u) + xy * (row - v), yx * (column - u) + yy * (row - v)
-        inside = (column >= zero) & (column < width) & (row >= zero) & (row < height)
-        present = inside & (abs(shift_x) < _FURTHEST) & (abs(shift_y) < _FURTHEST)
+        within = (column >= zero) & (column < width) & (row >= zero) & (row < height)
+        present = within & (abs(shift_x) < _FURTHEST) & (abs(shift_y) < _FURTHEST) & (inside[y, x] > zero)
         row, column = row if present else zero, column if present else zero
         indices[y, x], presence[y, x] = np.int32(row) * shape[1] + np.int32(column), present
         shifts[0, y, x], shifts[1, y, x] = shift_x if present else zero, shift_y if present else zero
 
 
-def _halved(plane: np.ndarray) -> np.ndarray:
-    """The sums of 2x2 blocks."""
-    rows = plane[..., ::2, :] + plane[..., 1::2, :]
-    return rows[..., ::2] + rows[..., 1::2]
-
-
-def _fit_flow(moments: np.ndarray, sigma: float, step: int, wider: np.ndarray | None) -> np.ndarray:
+def _fit_flow(moments: list[np.ndarray], sigma: float, step: int, wider: np.ndarray | None) -> np.ndarray:
     """The flow `(2, h, w)` over windows of `sigma`, from `moments` summed over blocks of `step` pixels.
 
     It is that of the `wider` windows, except where these contradict it.
     """
     xx, xy, yy, x, y, u, v = (local_mean(each, sigma / step) for each in moments)
     damping = DAMPING * (step / sigma) ** 2
-    x += u * (damping * (FLOW_STEP / step) ** 2)
-    y += v * (damping * (FLOW_STEP / step) ** 2)
+    x += u * (damping * (CELL / step) ** 2)
+    y += v * (damping * (CELL / step) ** 2)
     xx += damping
     yy += damping
     found = np.array([yy * x - xy * y, xx * y - xy * x]) / np.maximum(xx * yy - xy * xy, damping**2)
@@ -101,15 +95,18 @@ def _fit_flow(moments: np.ndarray, sigma: float, step: int, wider: np.ndarray | 
 
 
 class View:
-    """The part of a placed frame under the tile of `grid` whose first pixel is `origin`, as `(y, x)`."""
+    """The part of a placed frame under the tile of `grid` whose first pixel is `origin`, as `(y, x)`.
 
-    def __init__(self, placement: Placement, grid: Grid, origin: tuple[int, int]) -> None:
-        self._grid, step = grid, FLOW_STEP / placement.factor
-        first_y, first_x = ((start + FLOW_STEP / 2) / placement.factor - 0.5 for start in origin)
+    It has samples only where `inside` is 1.
+    """
+
+    def __init__(self, placement: Placement, grid: Grid, origin: tuple[int, int], inside: np.ndarray) -> None:
+        self._grid, self._inside, step = grid, inside, CELL / placement.factor
+        first_y, first_x = ((start + CELL / 2) / placement.factor - 0.5 for start in origin)
         flow = cv2.warpAffine(
             placement.flow,
             np.array([[step, 0, first_x], [0, step, first_y]]),
-            (grid.shape[1] // FLOW_STEP, grid.shape[0] // FLOW_STEP),
+            (grid.shape[1] // CELL, grid.shape[0] // CELL),
             flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP,
             borderMode=cv2.BORDER_REPLICATE,
         )
@@ -121,44 +118,47 @@ class View:
         left, top = outline.min(axis=0).clip(0, size - 1).astype(int)
         right, bottom = outline.max(axis=0).clip(0, size - 1).astype(int) + 1
         window = np.s_[top:bottom, left:right]
-        self._planes = read_planes(placement.photograph, window, placement.tones)
+        self._planes = [
+            *map(np.ascontiguousarray, read_planes(placement.photograph, window, placement.tones))
+        ]
         self._valid = placement.photograph.valid[window].copy()
         self._whole = self._valid.all()
-        self._homography = translation(-left, -top) @ homography
+        self._homography = (translation(-left, -top) @ homography).astype(np.float32)
         middle = np.array(grid.shape[::-1]) / 2
         self._backwards = np.linalg.pinv(jacobian(homography, middle)).astype(np.float32)
         coarse = np.empty((3, *grid.shape), np.float32)
-        self.samples = Samples(np.empty(grid.shape, np.intp), coarse[:2], coarse[2])
+        self.samples = Samples(np.empty(grid.shape, np.uint32), coarse[:2], coarse[2])
         self._snap()
 
     def _snap(self) -> None:
-        down, across = (
-            np.arange(FLOW_STEP / 2 - 0.5, side, FLOW_STEP, dtype=np.float32) for side in self._grid.shape
-        )
-        points = cv2.merge([self._flow[0] + across, self._flow[1] + down[:, None]])
-        moved = cv2.split(cv2.perspectiveTransform(points, self._homography))
-        places = np.array([on_fine_grid(each, FLOW_STEP) for each in moved])
-        self._grid.run((bind(_snap_band, places, self._backwards, self._valid.shape, self.samples),))
+        flow = on_pixels(self._flow[0]), on_pixels(self._flow[1])
+        maps = flow, self._homography, self._backwards
+        self._grid.run((bind(_snap_band, *maps, self._valid.shape, self._inside, self.samples),))
         if not self._whole:
             self.samples.present[:] *= self._valid.take(self.samples.indices)
 
-    def values(self, plane: int) -> np.ndarray:
-        """A plane of the frame at `samples`."""
-        return self._planes[plane].take(self.samples.indices)
+    def _compare(self, plane: int, predicted: np.ndarray, count: int) -> np.ndarray:
+        sums = np.empty((count, *self._flow.shape[1:]), np.float32)
+        self._grid.run((bind(compare_band, self._planes[plane], self.samples, predicted, sums),), rows=CELL)
+        return sums
 
-    def track(self, residual: np.ndarray, gradient: np.ndarray, weights: np.ndarray) -> None:
-        """Take a step of Lucas and Kanade's method, given the prediction's `gradient` `(2, h, w)`.
+    def misfit(self, plane: int, predicted: np.ndarray, usual: np.ndarray) -> Misfit:
+        """How a plane differs from what `Grid.sample` `predicted`, which is overwritten."""
+        return Misfit.of(predicted[0], self._compare(plane, predicted, PLAIN_SUMS), usual)
 
-        `weights` are inverse variances. Each place takes the widest of `WINDOWS` whose answer the narrower
-        ones do not contradict, so that noise does not shake a scene that moves as one.
+    def track(self, predicted: np.ndarray, usual: np.ndarray, noise: float) -> None:
+        """Take a step of Lucas and Kanade's method, given what `Grid.sample` `predicted` with its gradient.
+
+        Each place takes the widest of `WINDOWS` whose answer the narrower ones do not contradict, so that
+        noise does not shake a scene that moves as one.
         """
-        (across, down), (pull_x, pull_y) = gradient, weights * gradient
-        pairs = (pull_x, across), (pull_x, down), (pull_y, down), (pull_x, residual), (pull_y, residual)
-        xx, xy, yy, x, y = (_halved(first * second) for first, second in pairs)
-        u, v = self._flow
-        moments = np.array([xx, xy, yy, xx * u + xy * v - x, xy * u + yy * v - y, u, v])
-        fewer, (narrow, middle, wide) = _halved(moments), WINDOWS
-        answer = _fit_flow(fewer, middle, 2 * FLOW_STEP, _fit_flow(fewer, wide, 2 * FLOW_STEP, None))
-        answer = _fit_flow(moments, narrow, FLOW_STEP, np.array([on_fine_grid(each, 2) for each in answer]))
+        sums = self._compare(0, predicted, PLAIN_SUMS + SLOPE_SUMS)
+        misfit = Misfit.of(predicted[0], sums, usual)
+        across, down, xx, xy, yy, x, y = sums[PLAIN_SUMS:] / (noise + misfit.energy)
+        (u, v), x, y = self._flow, x - misfit.lighting * across, y - misfit.lighting * down
+        moments = [xx, xy, yy, xx * u + xy * v - x, xy * u + yy * v - y, u, v]
+        fewer, (narrow, middle, wide) = [4 * block_mean(each, 2) for each in moments], WINDOWS
+        answer = _fit_flow(fewer, middle, 2 * CELL, _fit_flow(fewer, wide, 2 * CELL, None))
+        answer = _fit_flow(moments, narrow, CELL, np.array([on_fine_grid(each, 2) for each in answer]))
         self._flow += (answer - self._flow).clip(-1, 1)
         self._snap()

@@ -12,12 +12,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from psyco_numba.align.photograph import Photograph
 from psyco_numba.imaging.resample import reduce
 from psyco_numba.merging.camera import blur_taps, roughly
+from psyco_numba.merging.cells import Samples, compare_band
 from psyco_numba.merging.exposure import ToneCurve
 from psyco_numba.merging.grid import DIRECTIONS, RIM, Grid
 from psyco_numba.merging.placement import Placement
 from psyco_numba.merging.prior import Prior
 from psyco_numba.merging.solver import Evidence, solve
 from psyco_numba.merging.view import View
+from psyco_numba.runtime.driver import bind, run_bands
 
 SHAPE, INNER = (12, 64), np.s_[..., RIM:-RIM, RIM:-RIM]
 every_scale = pytest.mark.parametrize("scale", [1, 2, 3, 4])
@@ -150,12 +152,32 @@ def test_each_pixel_takes_the_frames_nearest(rng):
     homography = np.vstack([np.column_stack([turn, (-4.3, 2.2)]), (0, 0, 1)])
     flow, tones = np.full((*SHAPE, 2), 0.25, np.float32), (ToneCurve((), (0.0, 1.0)),)
     frame = Photograph(pixels, rgb=False, alpha=False, nodata=int(pixels[8, 8, 0]))
-    view = View(Placement(frame, homography, flow, 1, tones), Grid(SHAPE, 2, 1), (0, 0))
+    inside = rimless(np.ones(SHAPE, np.float32))
+    view = View(Placement(frame, homography, flow, 1, tones), Grid(SHAPE, 2, 1), (0, 0), inside)
 
     places = np.tensordot(turn, np.indices(SHAPE)[::-1] + 0.25, 1) + homography[:2, 2, None, None]
     x, y = nearest = np.rint(places).astype(int)
     shifts, values = np.tensordot(turn.T, nearest - places, 1), pixels[y.clip(0, 19), x.clip(0, 49), 0]
     present = (x >= 0) & (x < 50) & (y >= 0) & (y < 20) & (values != pixels[8, 8, 0])
-    np.testing.assert_array_equal(view.samples.present[INNER], present[INNER])
-    np.testing.assert_array_equal((view.values(0) * present)[INNER], (values * present)[INNER])
+    np.testing.assert_array_equal(view.samples.present, present * inside)
+    misfit = view.misfit(0, np.zeros((1, *SHAPE), np.float32), inside[::2, ::2] + 1)
+    np.testing.assert_array_equal(misfit.raw, values * present * inside)
     np.testing.assert_allclose((view.samples.shifts * present)[INNER], (shifts * present)[INNER], atol=1e-4)
+
+
+@pytest.mark.parametrize("slopes", [False, True])
+def test_comparing_sums_each_cell(rng, slopes):
+    plane, predicted = noise(rng, 9, 31), noise(rng, 1 + 2 * slopes, *SHAPE)
+    indices, present = rng.integers(plane.size, size=SHAPE, dtype=np.uint32), rng.integers(2, size=SHAPE)
+    terms = [present, r := (plane.take(indices) - predicted[0]) * present, r * r]
+    if slopes:
+        x, y = predicted[1:] * present
+        terms += [x, y, x * x, x * y, y * y, x * r, y * r]
+    expected = np.reshape(terms, (-1, SHAPE[0] // 2, 2, SHAPE[1] // 2, 2)).sum(axis=(2, 4))
+    sums, samples = (
+        np.empty(expected.shape, "f"),
+        Samples(indices, noise(rng, 2, *SHAPE), present.astype("f")),
+    )
+    run_bands(SHAPE[0] // 2, bind(compare_band, plane, samples, predicted, sums))
+    np.testing.assert_allclose(sums, expected, atol=1e-6)
+    np.testing.assert_allclose(predicted[0], r, atol=1e-6)
