@@ -105,6 +105,15 @@ def add_references(
     told, found = _diagnose(pixels, check_damage(damage), options, photograph, restores)
     result = steps.upscale_region(pixels, damage=told, **changes)
     base = _base(photograph, whole_scale, options, told, restores)
+    if (
+        pixels.dtype.kind != "f"
+        and photograph.valid.all()
+        and steps.size == tuple(np.multiply(photograph.shape, whole_scale))
+    ):
+        # Detail is then added to this very result, so it also makes up for its rounding and 8-bit short cuts.
+        base = replace(
+            base, restored=partial(_planes_under, photograph.holding(np.atleast_3d(result)), whole_scale)
+        )
     refocus = refocus or bool(found.blur)
     with library_threads(threads):
         guide = Guide(photograph, base, _in_levels(found, photograph), refocus, threads)
@@ -188,6 +197,11 @@ def _base(photograph: Photograph, scale: int, options: Options, told: Damage | N
 
     differs = restores and (photograph.rgb or told != clean)
     return Base(scale, run, partial(run, scale=2) if scale > 1 else None, restored if differs else None)
+
+
+def _planes_under(result: Photograph, scale: int, window: Window) -> list[np.ndarray]:
+    rows, columns = (slice(span.start * scale, span.stop * scale) for span in window)
+    return [result.plane(index, (rows, columns)) for index in range(result.count)]
 
 
 def _check_size(name: str, pixels: int) -> None:

@@ -91,9 +91,10 @@ def _logistic(statistics: Statistics, table: Table, shape: tuple[int, ...]) -> n
 
 
 def weights(evidence: Evidence) -> list[np.ndarray]:
-    """A map for each of the `Terms`."""
+    """A map for each of the `Terms`. With no damage, `cleaning` is only what the result lost to rounding."""
     shares = _logistic(evidence.quality(), WEIGHTS, evidence.aligned.inside.shape)
-    return [least + (most - least) * share for share, (least, most) in zip(shares, LIMITS, strict=True)]
+    found = [least + (most - least) * share for share, (least, most) in zip(shares, LIMITS, strict=True)]
+    return found if evidence.damage.harmful else [*found[:-1], np.ones_like(found[-1])]
 
 
 def checkable(evidence: Evidence) -> np.ndarray | float:

@@ -23,6 +23,7 @@ from psyco_numba.references.view import Aligned
 # With `refocus`, a reference is of use from the first of these variances of the input's extra blur, in
 # its pixels squared, and of full use from the second.
 REFOCUS_RAMP = 0.03, 0.12
+PROJECTIONS = 3  # onto an undamaged input; one that is damaged gets one, as more would bring its errors back
 
 
 class Detail(NamedTuple):
@@ -81,9 +82,10 @@ class Extractor:
                 term *= on_fine_grid(confidence * weight, self.scale)
                 change += term
         del terms, term
-        # One step of back-projection, through the blur that the input was found to have.
-        missed = confidence * shortfall - self.observe(change, undone)
-        change += enlarge(missed, self.scale, threads=self.threads)
+        # Back-projection, through the blur that the input was found to have.
+        for _ in range(1 if damage.harmful else PROJECTIONS):
+            missed = confidence * shortfall - self.observe(change, undone)
+            change += enlarge(missed, self.scale, threads=self.threads)
         return Detail(change, confidence, agreement, sharpness, evidence.verdict.flat)
 
     def analyse(

@@ -219,3 +219,14 @@ def test_a_real_pair_gains(shared):
     truth, shot = (read_image(shared / "datasets/pairs/boat" / f"img{n}.png").pixels for n in (2, 1))
     truth = truth[160:520, 240:600]
     assert gain(truth, rounded(reduce(truth, 4)), [shot[100:580, 200:680]], 4) > 2.5
+
+
+def test_the_8_bit_short_cuts_do_not_show_under_a_reference(photo):
+    truth = photo[:240, :240, 1] // 3  # dark, so that much of it is quiet
+    low = np.rint(reduce(truth, 3)).clip(0).astype(np.uint8)
+    quick, exact = (psyco.transfer(each, [truth], 3, model="fast") for each in (low, low.astype(np.float32)))
+    errors = [
+        np.mean(np.square(np.rint(each.image) - truth.astype(float))[30:-30, 30:-30])
+        for each in (quick, exact)
+    ]
+    assert errors[0] < 1.35 * errors[1]  # it is 1.8 times if they are left in
