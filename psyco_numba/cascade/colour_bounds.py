@@ -7,6 +7,7 @@ line on white, whose red is 255 throughout, would turn maroon.
 import numpy as np
 
 from psyco_numba.engine.canvas import Canvas
+from psyco_numba.engine.chroma import above_green
 from psyco_numba.engine.method import (
     BLUR,
     CHROMA_GAIN,
@@ -17,7 +18,6 @@ from psyco_numba.engine.method import (
     SUBSAMPLED,
     Planes,
 )
-from psyco_numba.imaging.colour import BLUE, RED
 from psyco_numba.runtime.driver import Step, bind
 from psyco_numba.runtime.jit import band_kernel, inline
 from psyco_numba.runtime.products import own_scratch
@@ -41,9 +41,9 @@ def hold_channels(canvas: Canvas, planes: Planes, phases: int) -> Step:
 
 
 @inline
-def _rgb(pixel: Pointer, places: Places) -> Three:
+def _rgb(pixel: Pointer, places: Places, numbers: Pointer) -> Three:
     red, blue = load(pixel, places[1]), load(pixel, places[2])
-    green = load(pixel, places[0]) - (splat(RED) * red + splat(BLUE) * blue)
+    green = load(pixel, places[0]) - above_green(red, blue, numbers)
     return green + red, green, green + blue
 
 
@@ -68,22 +68,23 @@ def _hold_channels(
     told: int,
 ) -> None:
     base = own_scratch(scratch, worker)
-    if base[told + CHROMA_GAIN] != 1:
+    numbers = advance(base, told)
+    if numbers[CHROMA_GAIN] != 1:
         return
-    noise = splat(base[told + NOISE] + base[told + CHROMA_NOISE])
+    noise = splat(numbers[NOISE] + numbers[CHROMA_NOISE])
     for at in range(first, area - first, LANES):
-        low = high = _rgb(advance(base, at), sources)
+        low = high = _rgb(advance(base, at), sources, numbers)
         for row in range(at - stride, at + stride + 1, stride):
             for near in range(row - 1, row + 2):
-                r, g, b = _rgb(advance(base, near), sources)
+                r, g, b = _rgb(advance(base, near), sources, numbers)
                 low = smaller(low[0], r), smaller(low[1], g), smaller(low[2], b)
                 high = larger(high[0], r), larger(high[1], g), larger(high[2], b)
         for phase in range(phases):
             pixel = advance(base, at + phase * plane_size)
-            r, g, b = _rgb(pixel, targets)
+            r, g, b = _rgb(pixel, targets, numbers)
             green = _excess(g, low[1], high[1], noise)
             red, blue = _excess(r, low[0], high[0], noise) - green, _excess(b, low[2], high[2], noise) - green
-            luma = green + splat(RED) * red + splat(BLUE) * blue
+            luma = green + above_green(red, blue, numbers)
             store(pixel, targets[0], load(pixel, targets[0]) - luma)
             store(pixel, targets[1], load(pixel, targets[1]) - red)
             store(pixel, targets[2], load(pixel, targets[2]) - blue)

@@ -6,11 +6,12 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from psyco_numba.engine.canvas import TOLD, Canvas
-from psyco_numba.imaging.damage import Damage
+from psyco_numba.imaging.colour import BT601, EVEN, Shares
+from psyco_numba.imaging.damage import WHITE_LUMA, Damage
 from psyco_numba.runtime.driver import Step
 
 STEP, CHROMA_STEP, DEBLOCKED_STEP, SUBSAMPLED, NOISE, CHROMA_NOISE, BLUR = range(7)
-UNTOLD, GRID_ROW, GRID_COLUMN, CHROMA_GAIN = 7, 8, 9, 10
+UNTOLD, GRID_ROW, GRID_COLUMN, CHROMA_GAIN, RED_SHARE, BLUE_SHARE = range(7, 13)
 """Where each fact stands among the numbers that `describe` gives."""
 
 
@@ -25,15 +26,26 @@ class Colour(Enum):
     YCBCR = auto()
 
 
+def luma_shares(damage: Damage | None, colour: Colour = Colour.RGB) -> Shares:
+    """The luma that a restoring method works on.
+
+    The plain mean of R, G and B has a seventh less white noise than BT.601, and none of chroma's.
+    """
+    return EVEN if colour is Colour.RGB and damage and damage.white else BT601
+
+
 def describe(damage: Damage | None, colour: Colour = Colour.RGB) -> np.ndarray:
     """The numbers that kernels find at `Canvas.told`."""
     numbers = np.zeros(TOLD, np.float32)
     numbers[CHROMA_GAIN] = _CB_CR_GAIN if colour is Colour.YCBCR else 1
+    numbers[[RED_SHARE, BLUE_SHARE]] = shares = luma_shares(damage, colour)
     if damage is None:
         numbers[UNTOLD] = 1
     else:
         numbers[:UNTOLD] = damage[:UNTOLD]
         numbers[[GRID_ROW, GRID_COLUMN]] = damage.grid
+    if shares == EVEN:
+        numbers[NOISE] *= 3**-0.5 / WHITE_LUMA
     return numbers
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psyco_numba.engine.canvas import TOLD, Canvas
-from psyco_numba.imaging.colour import BLUE, RED
+from psyco_numba.imaging.colour import Shares
 from psyco_numba.imaging.separable import mirror
 from psyco_numba.runtime.driver import Step, bind
 from psyco_numba.runtime.integers import ceil_div
@@ -22,7 +22,9 @@ class Mix(NamedTuple):
     blue: float = 0.0
 
 
-RGB_MIXES = Mix(red=1.0), Mix(RED, 1.0, BLUE), Mix(blue=1.0)
+def rgb_mixes(shares: Shares) -> tuple[Mix, Mix, Mix]:
+    """R - G, luma and B - G."""
+    return Mix(red=1.0), Mix(shares[0], 1.0, shares[1]), Mix(blue=1.0)
 
 
 class _Grid(NamedTuple):

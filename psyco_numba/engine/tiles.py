@@ -9,7 +9,7 @@ import numpy as np
 from psyco_numba.engine import pixels
 from psyco_numba.engine.canvas import Canvas
 from psyco_numba.engine.chroma import restore_rgb
-from psyco_numba.engine.method import Colour, LocalMethod, Planes, describe
+from psyco_numba.engine.method import Colour, LocalMethod, Planes, describe, luma_shares
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.runtime.driver import Step, run_bands, worker_count
 from psyco_numba.runtime.integers import ceil_div, round_up
@@ -17,7 +17,8 @@ from psyco_numba.runtime.vectors import LANES
 
 MOST_CHANNELS = 4
 _TILE_PIXELS = 66_000  # a smaller tile spends more on its halo, and a larger one misses the cache
-_OWN_NUMBERS, _ALL_NUMBERS = 4_000_000, 36_000_000  # in the canvas of one worker, and of all
+_HALOS_ACROSS = 20  # so a method with a wide halo gets larger tiles all the same
+_OWN_NUMBERS, _ALL_NUMBERS = 8_000_000, 36_000_000  # in the canvas of one worker, and of all
 _SMALLEST_SHARE = 1500  # pixels that repay waking another thread
 
 _KEPT, _KEPT_NUMBERS = 16, 4_000_000  # canvases that a thread keeps beside its latest, and their size in all
@@ -25,14 +26,16 @@ _KEPT, _KEPT_NUMBERS = 16, 4_000_000  # canvases that a thread keeps beside its 
 _recent = threading.local()  # canvases with their steps, which frames, batches and servers use again
 
 
-def _tile_size(height: int, width: int, planes: float, workers: int, cell: int = 1) -> tuple[int, int]:
+def _tile_size(
+    height: int, width: int, planes: float, workers: int, cell: int = 1, halo: int = 0
+) -> tuple[int, int]:
     """Equal tiles, about twice as wide as high, in a number that the workers can share evenly."""
     shares = max(1, min(workers, height * width // _SMALLEST_SHARE))
     numbers = min(_OWN_NUMBERS, _ALL_NUMBERS // workers)
-    most = _TILE_PIXELS * cell**2
-    area = min(most, int(numbers * cell**2 / planes), ceil_div(height * width, shares))
+    usual, least = _TILE_PIXELS * cell**2, (_HALOS_ACROSS * halo) ** 2
+    area = min(max(usual, least), int(numbers * cell**2 / planes), ceil_div(height * width, shares))
     if shares > 1:  # several tiles each, so that a slower core does not hold up the rest
-        area = min(area, max(ceil_div(height * width, 4 * shares), most // 3))
+        area = min(area, max(ceil_div(height * width, 4 * shares), usual // 3, least))
     across = math.ceil(width / max(1.5 * math.sqrt(area), area / height))
     down = math.ceil(height * width / across / area)
     if down * across < 16 * shares:
@@ -68,7 +71,7 @@ def _prepare(
     """A canvas and its `_passes`. Making them takes longer than upscaling a small image."""
     planes = method.planes + shape[2] * method.scale**2 + 2 * (colour is not Colour.BANDS)
     load = planes + sum(count / 4**level for level, count in enumerate(method.coarser, 1))
-    sides = _tile_size(shape[0], shape[1], load, workers, 2 if method.scale == 1 else 1)
+    sides = _tile_size(shape[0], shape[1], load, workers, 2 if method.scale == 1 else 1, method.halo)
     height, width = (round_up(side, method.period) for side in sides)
     workers = min(workers, ceil_div(shape[0], height) * ceil_div(shape[1], width))
     kept: dict[Any, Any] = vars(_recent)
@@ -97,13 +100,14 @@ def run_tiles(
     A channel that follows colour is alpha, which codecs and sensors leave alone: `damage` is not its own.
     """
     canvas, passes = _prepare(method, image.shape, colour, worker_count(threads))
-    steps = []
+    steps, damage = [], damage if method.restores else None
+    mixes = pixels.rgb_mixes(luma_shares(damage, colour))
     for reads, rest in passes:
         together = len(reads) > 1
         for channel, plane in reads.items():
-            mix = pixels.RGB_MIXES[channel] if together and colour is Colour.RGB else pixels.Mix()
+            mix = mixes[channel] if together and colour is Colour.RGB else pixels.Mix()
             steps.append(pixels.read(canvas, plane, image, channel, mix))
-        if method.restores:
+        if method.restores or together:
             own = damage if together or colour is Colour.BANDS or damage is None else Damage()
             steps.append(pixels.tell(canvas, describe(own, colour)))
         steps += rest

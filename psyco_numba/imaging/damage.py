@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 WHITE_LUMA, WHITE_CHROMA = 0.6686, 1.4142
 """The noise in luma and in a colour difference (R - G), if R, G and B each have their own of sigma 1."""
+_NEARLY_WHITE = 0.8  # of the noise that chroma would then have, beside that of luma
 
 
 class Damage(NamedTuple):
@@ -36,6 +37,12 @@ class Damage(NamedTuple):
     def lossy(self) -> bool:
         """Whether a codec has rounded the image."""
         return bool(self.step or self.chroma_step or self.deblocked_step)
+
+    @property
+    def white(self) -> bool:
+        """Whether R, G and B each have noise of their own, which no codec has mixed."""
+        strong = self.chroma_noise * WHITE_LUMA > _NEARLY_WHITE * self.noise * WHITE_CHROMA > 0
+        return strong and not (self.lossy or self.subsampled)
 
     @property
     def harmful(self) -> bool:

@@ -6,7 +6,8 @@ import pytest
 
 import psyco_numba as psyco
 import psyco_numba.dask
-from psyco_numba.imaging.damage import Damage
+from psyco_numba.engine.method import BLUE_SHARE, NOISE, RED_SHARE, describe
+from psyco_numba.imaging.damage import WHITE_CHROMA, WHITE_LUMA, Damage
 from psyco_numba.models import Model
 from psyco_numba.pipeline import plan, regions
 
@@ -117,3 +118,21 @@ def test_a_region_needs_the_measurement_of_the_whole(noisy):
 def test_damage_that_makes_no_sense_is_refused(photo, damage):
     with pytest.raises(psyco.InputError, match="damage"):
         psyco.upscale(photo, damage=damage)
+
+
+@pytest.mark.parametrize(
+    ("coding", "even"), [({}, True), ({"step": 8.0}, False), ({"subsampled": True}, False)]
+)
+def test_white_noise_is_removed_from_the_mean_of_the_channels(coding, even):
+    numbers = describe(Damage(noise=WHITE_LUMA * 9, chroma_noise=WHITE_CHROMA * 9, **coding))
+    shares = numbers[RED_SHARE], 1 - numbers[RED_SHARE] - numbers[BLUE_SHARE], numbers[BLUE_SHARE]
+    assert shares == pytest.approx([1 / 3] * 3 if even else [0.299, 0.587, 0.114])
+    assert numbers[NOISE] == pytest.approx(9 * np.linalg.norm(shares), rel=1e-3)
+
+
+@pytest.mark.parametrize("scale", [1, 2])
+def test_the_mean_of_the_channels_comes_out_as_if_it_were_cleaned_alone(photo, rng, scale):
+    noisy = (photo[:64, :64, 1, None] + rng.normal(0, 20, (64, 64, 3))).astype("f")
+    colour = psyco.upscale(noisy, scale, model=MODEL, denoise=20, channels="rgb")
+    grey = psyco.upscale(noisy.mean(axis=2), scale, model=MODEL, denoise=20 / 3**0.5)
+    assert error(colour.mean(axis=2), grey) < 0.05

@@ -21,9 +21,9 @@ from psyco_numba.cascade.training.weights import count_of, split
 from psyco_numba.engine import halving
 from psyco_numba.engine.canvas import RUN, Canvas
 from psyco_numba.engine.halving import PHASES, cell_means
+from psyco_numba.engine.method import BLUE_SHARE, RED_SHARE
 from psyco_numba.engine.mixing import interpolate_adjoint
 from psyco_numba.fold.blocks import FRAME, fold_patches, pad_rows, unfold_add
-from psyco_numba.imaging.colour import BLUE, RED
 from psyco_numba.imaging.resample import phase_taps
 from psyco_numba.runtime.driver import Step, bind, worker_count
 from psyco_numba.runtime.integers import round_up
@@ -82,7 +82,9 @@ class ChromaGradient(TileGradient):
             *[cell_means(canvas, luma, LEVELS)] * (design.cell > 1),
             fold_step(canvas, canvas.span(chroma.guide_reach(design))),
             *colour.steps(self._arrays, memories),
-            bind(_score, canvas.scratch, *scored, phases, self.grid, self.picks, loss, self.errors),
+            bind(
+                _score, canvas.scratch, *scored, canvas.told, phases, self.grid, self.picks, loss, self.errors
+            ),
         ]
         fine = colour.fine._replace(
             result=pair(gradients, phases), spare=pair(gradients + 2 * phases, phases)
@@ -124,6 +126,7 @@ def _score(
     output: int,
     truth: int,
     gradient: int,
+    told: int,
     phases: int,
     grid: Grid,
     picks: np.ndarray,
@@ -132,6 +135,7 @@ def _score(
 ) -> None:
     """Fill `errors[tile]`, and the planes at `gradient` with the loss's gradient by those at `output`."""
     base, pick, channel, total = own_scratch(scratch, worker), picks[tile], phases * grid.plane_size, 0.0
+    of_red, of_blue = base[told + RED_SHARE], base[told + BLUE_SHARE]
     for phase in range(phases):
         for y in range(min(TILE, pick.height - pick.top)):
             line = advance(base, phase * grid.plane_size + (y + grid.halo) * grid.side + grid.halo)
@@ -141,10 +145,10 @@ def _score(
                     line[output + x] - true[channel],
                     line[output + channel + x] - true[2 * channel],
                 )
-                green = true[GUIDE * channel] - true[0] - (RED * first + BLUE * second)
+                green = true[GUIDE * channel] - true[0] - (of_red * first + of_blue * second)
                 red, blue = green + first, green + second
-                line[gradient + x] = red - RED * (red + green + blue)
-                line[gradient + channel + x] = blue - BLUE * (red + green + blue)
+                line[gradient + x] = red - of_red * (red + green + blue)
+                line[gradient + channel + x] = blue - of_blue * (red + green + blue)
                 total += red * red + green * green + blue * blue
     samples = 3 * TILE**2 * phases
     errors[tile] = total / samples

@@ -7,7 +7,8 @@ import numpy as np
 from psyco_numba.cascade.design import Design
 from psyco_numba.cascade.training.harm import Settings, degrade, harm
 from psyco_numba.engine.learning import Example, Run, pieces
-from psyco_numba.imaging.colour import luma
+from psyco_numba.engine.method import luma_shares
+from psyco_numba.imaging.colour import Shares, luma
 from psyco_numba.imaging.resample import crop_to_multiple, resize
 
 _PIECE = 128  # cells along a side, about
@@ -62,17 +63,17 @@ def make_examples(
 def planar(examples: Iterable[Example], design: Design, colour: bool) -> Iterator[Example]:
     """Examples in whole cells, as `(C, H, W)`: luma, and with `colour` also R - G and B - G."""
 
-    def planes(image: np.ndarray) -> np.ndarray:
+    def planes(image: np.ndarray, shares: Shares) -> np.ndarray:
         if image.ndim == 2:
             return image[None]
         differences = (image[..., channel].astype(np.float32) - image[..., 1] for channel in (0, 2) if colour)
-        return np.stack([luma(image), *differences])
+        return np.stack([luma(image, shares), *differences])
 
     for low, high, damage in examples:
         harmless = design.scale == 1 and not (damage and damage.harmful)  # comes back unchanged
         if not (harmless or (colour and low.ndim == 2)):
             yield Example(
-                planes(crop_to_multiple(low, design.cell)),
-                planes(crop_to_multiple(high, design.zoom)),
+                planes(crop_to_multiple(low, design.cell), luma_shares(damage)),
+                planes(crop_to_multiple(high, design.zoom), luma_shares(damage)),
                 damage,
             )

@@ -23,6 +23,13 @@ _NOISE_FREQUENCY = 0.25  # cycles a pixel, at which `Damage.noise` is defined
 _BLOCK = 8
 
 
+def with_soft_chroma(image: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """RGB as a camera's mosaic leaves it. Most training photographs were reduced, which hides that."""
+    brightness = luma(image)[..., None]
+    chroma = gaussian_filter(image - brightness, rng.uniform(0.5, 1.1), axes=(0, 1))
+    return to_dtype((brightness + chroma).clip(0, 255), image.dtype)
+
+
 def _reduced(
     high: np.ndarray, scale: int, blur: float, settings: Settings, rng: np.random.Generator, run: Run
 ) -> np.ndarray:

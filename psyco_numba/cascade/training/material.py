@@ -10,12 +10,12 @@ from psyco_numba.cascade.method import Cascade
 from psyco_numba.cascade.training import chroma_gradient, gradient
 from psyco_numba.cascade.training.drawings import render_drawings
 from psyco_numba.cascade.training.examples import hold_out, hold_out_images, make_examples, planar
-from psyco_numba.cascade.training.harm import Settings, harm
+from psyco_numba.cascade.training.harm import Settings, harm, with_soft_chroma
 from psyco_numba.cascade.training.pool import Pool
 from psyco_numba.cascade.training.textures import render_textures, tinted
 from psyco_numba.engine.apply import apply_method
 from psyco_numba.engine.learning import Example, Run
-from psyco_numba.engine.method import Colour
+from psyco_numba.engine.method import NOISE, Colour, describe
 from psyco_numba.errors import InputError
 
 _MOST_LUMA, _MOST_COLOUR = 100e6, 20e6  # cells in a pool
@@ -62,9 +62,11 @@ class Material:
         if self._pairs:
             return planar(self._pairs, design, colour)
         rng = np.random.default_rng([run.seed, colour])
+        images = [image for image in self._images[::every] if image.ndim == 3 or not colour]
         if colour:
             settings = {**settings, "grey_share": 0}
-        images = [image for image in self._images[::every] if image.ndim == 3 or not colour]
+            if share := settings.get("soft_chroma_share"):
+                images = [with_soft_chroma(image, rng) if rng.random() < share else image for image in images]
         textures = render_textures(self._textures // (every + 2 * colour), design.scale, rng)
         spoilt = (harm(texture, design.scale, settings, rng, run) for texture in textures)
         return planar(chain(make_examples(images, design, settings, rng, run, most), spoilt), design, colour)
@@ -85,8 +87,9 @@ class Material:
 
         def guided(example: Example) -> Example:
             low, high, damage = example
+            in_luma = damage and damage._replace(noise=float(describe(damage)[NOISE]))
             guide = apply_method(
-                method, design.scale, low[0, ..., None], Colour.BANDS, damage, False, self._run.threads
+                method, design.scale, low[0, ..., None], Colour.BANDS, in_luma, False, self._run.threads
             )
             return Example(low, np.concatenate([high, guide[None, ..., 0]]), damage)
 
