@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from psyco_numba.align.statistics import TINY, block_mean, local_mean, on_fine_grid
-from psyco_numba.merging.cells import CELL, around, on_cells, on_pixels
+from psyco_numba.merging.cells import CELL, PLAIN_SUMS, around, on_cells, on_pixels
 
 WINDOW = 1.7
 """The sigma, in input pixels, over which agreement is judged."""
@@ -42,7 +42,7 @@ class Misfit(NamedTuple):
     @classmethod
     def of(cls, raw: np.ndarray, sums: np.ndarray, usual: np.ndarray) -> Misfit:
         """From `sums` of `compare_band`. Energy far over `usual` is no guide to lighting."""
-        present, mean, square = sums[:3] * np.float32(1 / CELL**2)
+        present, mean, square = sums[:PLAIN_SUMS] * np.float32(1 / CELL**2)
         calm = usual / (usual + 0.25 * square)
         lighting = on_fine_grid(_widely(calm * mean) / (_widely(calm * present) + 1e-3), _LIGHTING_STEP)
         unlit = mean - lighting * present

@@ -96,16 +96,20 @@ def _add(scene: Scene, corrections: np.ndarray, place: Place, result: np.ndarray
     """Add a tile's corrections to its part of `result`, resampled if that is not at the scene's scale."""
     if len(corrections) > scene.base.count:
         corrections = corrections[1:]  # the mean of several bands only guided them
-    window, tables = [], []
-    for span, before, after in zip(place, scene.base.shape, result.shape, strict=False):
-        outputs = np.arange(span.start * after // before, span.stop * after // before)
-        ratio = after / (before * scene.scale)
-        centres = (outputs + 0.5) / ratio - 0.5 - (span.start - MARGIN) * scene.scale
-        window.append(slice(outputs[0], outputs[-1] + 1))
-        tables.append(axis_weights(centres, ratio, "box" if ratio == 1 else "lanczos"))
+    sides = list(zip(place, scene.base.shape, result.shape, strict=False))
+    window = [
+        slice(span.start * after // before, span.stop * after // before) for span, before, after in sides
+    ]
     if result.shape[:2] == scene.estimate.shape:
         margin = MARGIN * scene.scale
-        changes = corrections[:, *(slice(margin, margin + side.stop - side.start) for side in window)]
+        changes = corrections[:, *(slice(margin, margin + part.stop - part.start) for part in window)]
     else:
+        tables = []
+        for part, (span, before, after) in zip(window, sides, strict=True):
+            ratio = after / (before * scene.scale)
+            centres = (
+                (np.arange(part.start, part.stop) + 0.5) / ratio - 0.5 - (span.start - MARGIN) * scene.scale
+            )
+            tables.append(axis_weights(centres, ratio, "box" if ratio == 1 else "lanczos"))
         changes = np.array([apply_weights(plane, tables[0], tables[1], 1) for plane in corrections])
     scene.base.add(changes, result[window[0], window[1]])
