@@ -25,9 +25,8 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     data = file.read()
     image = WebPImageFile(BytesIO(data))
     check_pixels(image.height, image.width, max_pixels, image.n_frames)
-    chunks = list(_chunks(memoryview(data)[12 : 8 + int.from_bytes(data[4:8], "little")]))
+    chunks = _all_chunks(data)
     frames = [body for name, body in chunks if name == b"ANMF"]
-    chunks += [chunk for frame in frames for chunk in _chunks(frame[_FRAME_HEADER:])]
     if frames:
         sides = ([int.from_bytes(frame[at : at + 3], "little") + 1 for at in (6, 9)] for frame in frames)
         check_canvas(image.height, image.width, sum(width * height for width, height in sides))
@@ -35,7 +34,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         # Flat blocks are coded as zeros too, but take under 2 bytes for each 16x16 pixels of the image.
         check_filled(bytes(coded), 256 + image.height * image.width // 128)
     durations = [int.from_bytes(frame[12:15], "little") for frame in frames]
-    damage = next((vp8_damage(bytes(body[:74])) for name, body in chunks if name == b"VP8 "), Damage())
+    damage = damage_of(data)
     shape, metadata = (image.height, image.width, len(image.mode)), pillow.metadata_of(image)
 
     def decode(index: int) -> np.ndarray:
@@ -61,6 +60,20 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         plays=image.info["loop"] if len(frames) > 1 else None,
         left_out=tuple("other chunks" for name, _ in chunks if name not in _KNOWN),
     )
+
+
+def damage_of(data: bytes) -> Damage:
+    """What the first lossy frame's header tells."""
+    coded = (body for name, body in _all_chunks(data) if name == b"VP8 ")
+    return next((vp8_damage(bytes(body[:74])) for body in coded), Damage())
+
+
+def _all_chunks(data: bytes) -> list[tuple[bytes, memoryview]]:
+    """Those of the file, then those inside its frames."""
+    chunks = list(_chunks(memoryview(data)[12 : 8 + int.from_bytes(data[4:8], "little")]))
+    return chunks + [
+        each for name, body in chunks if name == b"ANMF" for each in _chunks(body[_FRAME_HEADER:])
+    ]
 
 
 def _chunks(data: memoryview) -> Iterator[tuple[bytes, memoryview]]:

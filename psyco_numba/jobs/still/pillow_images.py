@@ -9,6 +9,7 @@ from PIL import Image, ImageMode
 from psyco_numba.errors import InputError
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Colour, Page, decoding
+from psyco_numba.io.formats import webp
 from psyco_numba.io.formats.pillow import metadata_of
 from psyco_numba.io.metadata import exif
 from psyco_numba.io.metadata.record import INCH, Resolution
@@ -22,6 +23,7 @@ from psyco_numba.pipeline.options import Options
 _LOSSLESS = ("BMP", "GIF", "PNG", "PPM", "TGA")
 _THROUGH = {"La": "LA", "RGBa": "RGBA", "RGBX": "RGB", "HSV": "RGB", "YCbCr": "RGB"}
 """Modes that are upscaled as another, and converted back."""
+_WEBP_DAMAGE = "_psyco_damage"
 _BANDS = ("CMYK", "LAB")
 _OF_THE_FILE = ("mp", "mpoffset", "photoshop", "jfif", "jfif_version", "jfif_unit", "jfif_density")
 """Items of `info` that hold previews, or another copy of the resolution."""
@@ -32,8 +34,9 @@ def upscale_image(
 ) -> Image.Image:
     """Enlarge a Pillow image, or its current frame.
 
-    As with a file, the model is told a JPEG's tables, and the noise of an 8-bit picture is measured. Pillow
-    forgets the tables when an image is converted, cropped or copied, so pass it as it was opened.
+    As with a file, the model is told a JPEG's or WebP's steps, and the noise of an 8-bit picture is
+    measured. Pillow forgets the steps when an image is converted, cropped or copied, and a WebP's when it is
+    loaded, so pass it as it was opened.
 
     Parameters
     ----------
@@ -67,8 +70,8 @@ def upscale_image(
             f"channels is {settings.channels!r}: expected auto or bands, since the mode says the rest"
         )
     with decoding(image.format or "image"):
+        damage = _damage_of(image)
         image.load()
-    damage = Damage() if image.format in _LOSSLESS else pillow_damage(image)
     working = image if settings.model == NEAREST else _with_shades(image)
     page = with_nodata(replace(_page_of(working), damage=damage), settings.nodata)
     plan, refusal = plan_page(page.shape, False, 1, settings)
@@ -83,6 +86,16 @@ def upscale_image(
         result = result.convert(image.mode)
     result.info = _resized_info(working, page, plan.size, settings)
     return result
+
+
+def _damage_of(image: Image.Image) -> Damage | None:
+    if image.format != "WEBP":
+        return Damage() if image.format in _LOSSLESS else pillow_damage(image)
+    # Pillow drops the file once it has the pixels, so the image keeps the answer for a second call.
+    if (file := getattr(image, "fp", None)) and not file.closed:
+        file.seek(0)
+        vars(image)[_WEBP_DAMAGE] = webp.damage_of(file.read())
+    return getattr(image, _WEBP_DAMAGE, None)
 
 
 def _with_shades(image: Image.Image) -> Image.Image:

@@ -100,3 +100,16 @@ def test_bad_input_is_named(image):
         upscale_image(Image.open(io.BytesIO(reopened(image, "PNG")[1][:900])))
     with pytest.raises(InputError, match="at least one pixel"):
         upscale_image(Image.new("RGB", (0, 3)))
+
+
+@pytest.mark.parametrize("options", [{"quality": 40}, {"lossless": True}])
+def test_a_webp_gives_what_its_file_does_each_time(image, options):
+    picture, data = reopened(image, "WEBP", **options)
+    expected = Image.open(io.BytesIO(psyco_numba.upscale_file(data, format="png").data))
+    assert [upscale_image(picture).tobytes() for _ in range(2)] == [expected.tobytes()] * 2
+
+
+def test_a_webp_whose_file_is_closed_is_still_enlarged(image):
+    picture, _ = reopened(image, "WEBP")
+    picture.fp.close()
+    assert upscale_image(picture, 2).width == 2 * image.width
