@@ -127,6 +127,23 @@ def test_fine_tuning_never_returns_a_worse_model(images):
     assert model.digest == psyco.load_model("fast", 2).digest
 
 
+def test_no_steps_only_fit_a_model_into_bytes(root, images):
+    old = psyco.load_model(root / "tests/models/released/cascade.npz")
+    model = psyco.train(images, old.scale, start=old, steps=0, sizes=[1.0])
+    assert all((model.arrays[name] == array).all() for name, array in old.arrays.items())
+    assert "stage0_0_bytes" in model.arrays.keys() - old.arrays.keys()
+    with pytest.raises(psyco.InputError, match="at least one step"):
+        psyco.train(images, 2, recipe="fast", steps=0, sizes=[1.0])
+
+
+@pytest.mark.parametrize("widths", [[32, 36, 40], [32, 32, 8, 32]])
+def test_more_units_or_stages_start_from_the_same_result(images, widths):
+    start, image = psyco.load_model("photo-fast", 3), images[0][:40, :40].astype("f")
+    grown = psyco.train(images, 3, start=start, widths=widths, steps=0, chroma_steps=0, sizes=[1.0])
+    assert grown.arrays["widths"].tolist() == widths
+    assert psyco.upscale(image, model=grown) == pytest.approx(psyco.upscale(image, model=start), abs=0.3)
+
+
 def test_a_time_budget_replaces_the_count_of_steps(images):
     assert psyco.train(images[0], 3, start="fast", minutes=1e-9).recipe["steps_taken"] == 50
 

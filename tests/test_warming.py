@@ -17,7 +17,7 @@ from bench.warming import requests
 from psyco_numba import warming
 from psyco_numba.pipeline.checks import DTYPES
 from psyco_numba.runtime import driver
-from psyco_numba.runtime.vectors import BYTE_PRODUCTS
+from psyco_numba.runtime.byte_vectors import BYTE_PRODUCTS
 
 SOME_DTYPES = [np.dtype(np.uint8), np.dtype(np.float32)]
 NOT_FOR_SERVERS = ("cascade/training/", "anchored/patches.py", "imaging/metrics.py")

@@ -37,9 +37,9 @@ class Stage(NamedTuple):
 
     @property
     def byte_shapes(self) -> Shapes:
-        """The arrays that let it run in bytes: its hidden units' peaks, and its later matrices as int8."""
-        later = {f"{name}_bytes": shape for name, shape in list(self.matrices())[1:]}
-        return {f"{self.name}_peaks": (2, self.hidden[0])} | later
+        """The arrays that let it run in bytes: its hidden units' peaks, and its matrices as int8."""
+        rounded = {f"{name}_bytes": shape for name, shape in self.matrices()}
+        return {f"{self.name}_peaks": (2, self.hidden[0])} | rounded
 
     @property
     def sizes(self) -> list[int]:

@@ -18,10 +18,10 @@ from psyco_numba.engine.method import LocalMethod, Planes
 from psyco_numba.errors import InputError
 from psyco_numba.fold.blocks import FRAME
 from psyco_numba.imaging.damage import Damage
+from psyco_numba.runtime.byte_vectors import BYTE_PRODUCTS, NARROW_SUMS
 from psyco_numba.runtime.driver import Step
 from psyco_numba.runtime.integers import round_up
 from psyco_numba.runtime.products import BLOCK
-from psyco_numba.runtime.vectors import BYTE_PRODUCTS, NARROW_SUMS
 
 _JPEG_BLOCK = 8
 _WIDEST_NARROW = 80  # units; no wider layer is known to keep its sums of bytes within int16
@@ -40,7 +40,7 @@ class Cascade(LocalMethod):
     def __init__(self, arrays: Mapping[str, np.ndarray], scale: int, variant: _Variant | None = None) -> None:
         self._design = design = Design.of(arrays, scale)
         byte_shapes = {name: shape for stage in design.stages for name, shape in stage.byte_shapes.items()}
-        self._calibrated = any(name in arrays for name in byte_shapes)
+        self._calibrated = all(name in arrays for name in byte_shapes)
         for name, shape in (design.shapes | (byte_shapes if self._calibrated else {})).items():
             if arrays[name].shape != shape:
                 raise InputError(f"array {name!r} has shape {arrays[name].shape}, not {shape}")

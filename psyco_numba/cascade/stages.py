@@ -8,7 +8,7 @@ import numpy as np
 from psyco_numba.cascade.conditions import FEATURES, LARGEST, STRENGTH, condition_steps
 from psyco_numba.cascade.design import STATE_SCALE, Design
 from psyco_numba.cascade.quiet import find_busy
-from psyco_numba.cascade.stage import ByteLayers, Layers, Memory, Wiring, stage_step
+from psyco_numba.cascade.stage import ByteLayers, Carry, Layers, Memory, Wiring, stage_step
 from psyco_numba.engine.canvas import RUN, Canvas, Span
 from psyco_numba.engine.halving import PHASES, cell_means
 from psyco_numba.engine.mixing import copy, interpolate
@@ -128,10 +128,12 @@ def forward_steps(
         steps.append(copy(canvas, estimate, layout.states + PHASES))
     for index, margin in enumerate(margins):
         source, target = planes = route(design, index, layout.states, output)
+        wiring = wire(design, index, canvas, span(margin), planes, memories[index], skipping)
         if index == last and design.zoom != STATE_SCALE:
             steps.append(interpolate(canvas, source, target, output_taps(design), reach, STATE_SCALE))
         elif index:
-            steps.append(copy(canvas, range(source, source + (size if index < last else PHASES)), target))
-        wiring = wire(design, index, canvas, span(margin), planes, memories[index], skipping)
+            count = size if index < last else PHASES
+            carry = Carry(canvas.at(source), canvas.at(target), count, canvas.area, canvas.stride + 1)
+            wiring = wiring._replace(carry=carry)
         steps.append(stage_step(canvas, wiring, layers[index]))
     return steps

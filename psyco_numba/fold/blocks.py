@@ -70,28 +70,30 @@ def set_level(levels: Pointer, jump: int, frame: Pointer) -> None:
 
 
 @routine
-def _fill_range(
-    origin: Pointer, offsets: Pointer, count: int, jump: int, frame: Pointer, unit: float
+def fill_range(
+    origin: Pointer, offsets: Pointer, count: int, jump: int, frame: Pointer, peak: int, unit: float
 ) -> None:
+    """Scale the frame's gains: a patch's largest feature becomes `peak` steps, and unfolds by `unit`s."""
     for lane in range(0, BLOCK, LANES):
         pixels = advance(origin, position(lane, jump))
-        level, sign = load(frame, FOLD + LEVEL + lane), load(frame, FOLD + GAIN + lane)
+        level = load(frame, FOLD + LEVEL + lane)
         low = high = level
         for tap in range(0, count, 2):
             first, second = load(pixels, offsets[tap]), load(pixels, offsets[min(tap + 1, count - 1)])
             low, high = smaller(low, smaller(first, second)), larger(high, larger(first, second))
-        contrast = larger(larger(high - level, level - low), load(frame, LEAST + lane)) * splat(1 / PEAK)
-        store(frame, FOLD + GAIN + lane, sign / larger(contrast, splat(_FAINTEST)))
-        store(frame, UNFOLD + GAIN + lane, sign * contrast * splat(unit))
+        contrast = larger(larger(high - level, level - low), load(frame, LEAST + lane)) * splat(1 / peak)
+        inward, outward = advance(frame, FOLD + GAIN + lane), advance(frame, UNFOLD + GAIN + lane)
+        store(inward, 0, load(inward, 0) / larger(contrast, splat(_FAINTEST)))
+        store(outward, 0, load(outward, 0) * contrast * splat(unit))
 
 
 @inline
-def _swap(test: Vector, a: Vector, b: Vector) -> tuple[Vector, Vector]:
+def swap(test: Vector, a: Vector, b: Vector) -> tuple[Vector, Vector]:
     return if_negative(test, b, a), if_negative(test, a, b)
 
 
 @inline
-def _gathered(pixels: Pointer, offsets: Pointer, first: int, step: int) -> Four:
+def gathered(pixels: Pointer, offsets: Pointer, first: int, step: int) -> Four:
     """Four features of a window, `step` apart from `first` on."""
     at = advance(offsets, first)
     return load(pixels, at[0]), load(pixels, at[step]), load(pixels, at[2 * step]), load(pixels, at[3 * step])
@@ -100,8 +102,8 @@ def _gathered(pixels: Pointer, offsets: Pointer, first: int, step: int) -> Four:
 @inline
 def _mirrored(values: Four, x: Vector, y: Vector) -> Four:
     a, b, c, d = values
-    (a, b), (c, d) = _swap(x, a, b), _swap(x, c, d)
-    (a, c), (b, d) = _swap(y, a, c), _swap(y, b, d)
+    (a, b), (c, d) = swap(x, a, b), swap(x, c, d)
+    (a, c), (b, d) = swap(y, a, c), swap(y, b, d)
     return a, b, c, d
 
 
@@ -134,10 +136,10 @@ def _permute(
         a, b, c, d = _mirrored(four(source, table, feature, 1), x, y)
         e, f, g, h = _mirrored(four(source, table, feature + 4, 1), x, y)
         (a, e), (b, g), (c, f), (d, h) = (
-            _swap(turn, a, e),
-            _swap(turn, b, g),
-            _swap(turn, c, f),
-            _swap(turn, d, h),
+            swap(turn, a, e),
+            swap(turn, b, g),
+            swap(turn, c, f),
+            swap(turn, d, h),
         )
         out, feature = (
             _put(_put(_put(_put(out, a, b, form), c, d, form), e, f, form), g, h, form),
@@ -145,12 +147,12 @@ def _permute(
         )
     for _ in range(orbits.diagonal):
         a, b, c, d = _mirrored(four(source, table, feature, 1), x, y)
-        b, c = _swap(turn, b, c)
+        b, c = swap(turn, b, c)
         out, feature = _put(_put(out, a, b, form), c, d, form), feature + 4
     for _ in range(orbits.axial):
         a, b, c, d = four(source, table, feature, 1)
-        (a, b), (c, d) = _swap(x, a, b), _swap(y, c, d)
-        (a, c), (b, d) = _swap(turn, a, c), _swap(turn, b, d)
+        (a, b), (c, d) = swap(x, a, b), swap(y, c, d)
+        (a, c), (b, d) = swap(turn, a, c), swap(turn, b, d)
         out, feature = _put(_put(out, a, b, form), c, d, form), feature + 4
     if orbits.centres:
         _put(out, four(source, table, feature, 0)[0], level, form)
@@ -169,7 +171,7 @@ def _permute_block(
     for lane in range(0, BLOCK, LANES):
         pixels, level = advance(source, position(lane, jump)), load(frame, LEVEL + lane)
         _permute(
-            _gathered, pixels, offsets, orbits, advance(frame, lane), level, advance(target, lane), paired
+            gathered, pixels, offsets, orbits, advance(frame, lane), level, advance(target, lane), paired
         )
 
 
@@ -199,7 +201,7 @@ def fold_patches(
     """
     offsets = pointer(taps.offsets)
     if unit > 0:
-        _fill_range(origin, offsets, len(taps.offsets), jump, frame, unit)
+        fill_range(origin, offsets, len(taps.offsets), jump, frame, PEAK, unit)
         _permute_pairs(origin, offsets, taps.orbits, jump, advance(frame, FOLD), patches)
     else:
         _permute_floats(origin, offsets, taps.orbits, jump, advance(frame, FOLD), patches)

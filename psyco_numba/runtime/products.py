@@ -1,11 +1,12 @@
 """Small matrix products over a block of pixels, one pixel in each lane.
 
 A *block* is a matrix with one row of `BLOCK` 32-bit numbers for each feature. The same source serves
-float32, for training, and pairs of int16 features, which multiply twice as fast. Rectified features can
-also be bytes, four to a lane, which some CPUs multiply twice as fast again.
+float32, for training, and pairs of int16 features, which multiply twice as fast.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,20 +20,16 @@ from psyco_numba.runtime.vectors import (
     advance,
     as_floats,
     bits_like,
-    byte_rounded,
-    join_bytes,
     larger,
     load,
     load_half,
     multiply_add,
-    multiply_add_bytes,
     pair_high,
     pointer,
     retype,
     splat,
     store,
     total_of,
-    widened,
     zeros_like,
 )
 
@@ -51,28 +48,18 @@ Four = tuple[Vector, Vector, Vector, Vector]
 
 
 @inline
-def _add_numbers(total: Vector, weight: Any, values: Vector) -> Vector:
-    return multiply_add(total, splat(weight), values)
-
-
-@inline
-def _add_bytes(total: Vector, weight: Any, values: Vector) -> Vector:
-    return multiply_add_bytes(total, splat(weight), values)
-
-
-@inline
-def _four_products(
+def four_products(
     add: Compiled,
     weights: Pointer,
     output_step: int,
     input_step: int,
     inputs: int,
     column: Pointer,
-    start: int,
+    sums: Four,
 ) -> Four:
-    """`start` plus the products of four rows of weights with one vector of each row of a block."""
+    """`sums` plus the products of four rows of weights with one vector of each row of a block."""
     column = retype(column, weights)
-    a = b = c = d = bits_like(splat(start), load(column, 0))
+    a, b, c, d = sums
     for feature in range(inputs):
         values = load(column, feature * BLOCK)
         a, b = add(a, weights[0], values), add(b, weights[output_step], values)
@@ -82,72 +69,25 @@ def _four_products(
 
 
 @inline
-def _pair_sums(weights: Pointer, output_step: int, inputs: int, column: Pointer) -> Four:
-    return _four_products(_add_numbers, weights, output_step, 1, inputs, column, 0)
+def _add_numbers(total: Vector, weight: Any, values: Vector) -> Vector:
+    return multiply_add(total, splat(weight), values)
 
 
 @inline
-def _byte_sums(weights: Pointer, output_step: int, inputs: int, column: Pointer) -> Four:
-    a, b, c, d = _four_products(_add_bytes, weights, output_step, 1, inputs, column, 0)
-    return widened(a), widened(b), widened(c), widened(d)
+def _four_sums(
+    weights: Pointer, output_step: int, input_step: int, inputs: int, column: Pointer, start: int
+) -> Four:
+    first = bits_like(splat(start), load(weights, 0))
+    sums = first, first, first, first
+    return four_products(_add_numbers, weights, output_step, input_step, inputs, column, sums)
 
 
 @inline
 def product_rows(column: Pointer, matrix: tuple[Pointer, int], first: int, step: int) -> Four:
     """Four rows of a product as floats, `step` apart from `first` on. `matrix` is (weights, inputs)."""
     weights, inputs = matrix
-    a, b, c, d = _pair_sums(advance(weights, first * inputs), step * inputs, inputs, column)
+    a, b, c, d = _four_sums(advance(weights, first * inputs), step * inputs, 1, inputs, column, 0)
     return as_floats(a), as_floats(b), as_floats(c), as_floats(d)
-
-
-@inline
-def byte_product_rows(column: Pointer, matrix: tuple[Pointer, int, Pointer], first: int, step: int) -> Four:
-    """The same for bytes, four to an input. The last of `matrix` is a gain for each row."""
-    weights, inputs, gains = matrix
-    a, b, c, d = _byte_sums(advance(weights, first * inputs), step * inputs, inputs, column)
-    w, x, y, z = _four_gains(advance(gains, first), step)
-    return as_floats(a) * w, as_floats(b) * x, as_floats(c) * y, as_floats(d) * z
-
-
-@inline
-def _four_gains(gains: Pointer, step: int) -> Four:
-    return splat(gains[0]), splat(gains[step]), splat(gains[2 * step]), splat(gains[3 * step])
-
-
-@inline
-def _to_bytes(
-    sums: Compiled,
-    weights: Pointer,
-    outputs: int,
-    inputs: int,
-    gains: Pointer,
-    source: Pointer,
-    target: Pointer,
-) -> None:
-    for row in range(0, outputs, 4):
-        w, x, y, z = _four_gains(advance(gains, row), 1)
-        for lane in range(0, BLOCK, LANES):
-            a, b, c, d = sums(advance(weights, row * inputs), inputs, inputs, advance(source, lane))
-            joined = join_bytes(
-                byte_rounded(a, w), byte_rounded(b, x), byte_rounded(c, y), byte_rounded(d, z)
-            )
-            store(target, row // 4 * BLOCK + lane, joined)
-
-
-@routine
-def pairs_to_bytes(
-    weights: Pointer, outputs: int, inputs: int, gains: Pointer, source: Pointer, target: Pointer
-) -> None:
-    """`target = gains * (weights @ source)`, rectified and saturated into bytes, from `inputs` pairs."""
-    _to_bytes(_pair_sums, weights, outputs, inputs, gains, source, target)
-
-
-@routine
-def bytes_to_bytes(
-    weights: Pointer, outputs: int, inputs: int, gains: Pointer, source: Pointer, target: Pointer
-) -> None:
-    """The same from `inputs` lanes of four bytes."""
-    _to_bytes(_byte_sums, weights, outputs, inputs, gains, source, target)
 
 
 @inline
@@ -178,7 +118,7 @@ def multiply(
     for row in range(0, outputs, 4):
         for lane in range(0, BLOCK, LANES):
             weight, column = advance(weights, row * output_step), advance(source, lane)
-            a, b, c, d = _four_products(_add_numbers, weight, output_step, input_step, inputs, column, start)
+            a, b, c, d = _four_sums(weight, output_step, input_step, inputs, column, start)
             _finish(target, row, lane, a, b, finish)
             _finish(target, row + 2, lane, c, d, finish)
 
@@ -245,11 +185,14 @@ def quantise(
     return np.ascontiguousarray(np.rint(weights / steps[..., None]), np.int16).view(np.int32), steps
 
 
-def aligned_zeros(*shape: int, dtype: type = np.float32) -> np.ndarray:
-    """32-bit zeros that start on a cache line."""
+def _aligned(allocate: Callable[..., np.ndarray], *shape: int, dtype: type = np.float32) -> np.ndarray:
     count = math.prod(shape)
-    memory: np.ndarray = np.zeros(count + 16, dtype)
+    memory = allocate(count + 16, dtype)
     return memory[-memory.ctypes.data % 64 // 4 :][:count].reshape(shape)
+
+
+aligned_zeros, aligned_empty = partial(_aligned, np.zeros), partial(_aligned, np.empty)
+"""Arrays of 32-bit numbers that start on a cache line."""
 
 
 @inline

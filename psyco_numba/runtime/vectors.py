@@ -2,7 +2,7 @@
 
 A vector holds `LANES` 32-bit numbers, one pixel in each, and fills two registers on AVX2 and AVX-512.
 An integer lane may hold a *pair* of int16. LLVM turns the product of pairs into `pmaddwd`, `vpdpwssd`
-or `smlal`, so one kernel source serves every CPU. Vectors take `+`, `-`, `*`, `/` and `abs`.
+or `smlal`, so one kernel source serves every CPU. Vectors take `+`, `-`, `*`, `/`, `^` and `abs`.
 """
 
 import operator
@@ -21,21 +21,16 @@ Pointer = Any
 """An address with an element type inside a kernel. Unlike an array, it travels in one register."""
 
 _features = config.CPU_FEATURES  # type: ignore[attr-defined]
-_FEATURES = set((get_host_cpu_features() if _features is None else _features).split(","))
-LANES = 32 if "+avx512bw" in _FEATURES else 16
+CPU_FEATURES = set((get_host_cpu_features() if _features is None else _features).split(","))
+LANES = 32 if "+avx512bw" in CPU_FEATURES else 16
 HALF = LANES // 2
 _ARM = binding.get_process_triple().startswith(("aarch64", "arm64"))
-_VNNI = ("+avx512vnni" if LANES == 32 else "+avxvnni") in _FEATURES
-BYTE_PRODUCTS = "+avx2" in _FEATURES
-"""Whether the CPU multiplies bytes faster than pairs."""
-NARROW_SUMS = BYTE_PRODUCTS and not _VNNI
-"""Whether it sums them in pairs of int16, which saturate. See `multiply_add_bytes`."""
 
-_INT, _SHORT, _BYTE, _FLOAT = ir.IntType(32), ir.IntType(16), ir.IntType(8), ir.FloatType()
-_INTS, _FLOATS, _PAIRS = (
-    ir.VectorType(_INT, LANES),
-    ir.VectorType(_FLOAT, LANES),
-    ir.VectorType(_SHORT, 2 * LANES),
+INT, SHORT, BYTE, FLOAT = ir.IntType(32), ir.IntType(16), ir.IntType(8), ir.FloatType()
+INT_LANES, FLOAT_LANES, PAIR_LANES = (
+    ir.VectorType(INT, LANES),
+    ir.VectorType(FLOAT, LANES),
+    ir.VectorType(SHORT, 2 * LANES),
 )
 _ROUNDER = 1.5 * 2**23  # adding it leaves the nearest integer in a float32's low bits
 
@@ -50,14 +45,14 @@ class _VectorType(types.Type):
 class _VectorModel(models.PrimitiveModel):
     def __init__(self, manager: Any, vector: _VectorType) -> None:
         super().__init__(
-            manager, vector, ir.VectorType(_FLOAT if vector.dtype == types.float32 else _INT, vector.lanes)
+            manager, vector, ir.VectorType(FLOAT if vector.dtype == types.float32 else INT, vector.lanes)
         )
 
 
-_floats, _ints = _VectorType(types.float32), _VectorType(types.int32)
+float_vector, int_vector = _VectorType(types.float32), _VectorType(types.int32)
 
 
-def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
+def operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any]:
     """Make an intrinsic of `emit(builder, *values)`, whose Numba type is `result(*argument types)`."""
 
     def define(emit: Callable[..., Any]) -> Any:
@@ -73,9 +68,9 @@ def _operation(result: Callable[..., Any]) -> Callable[[Callable[..., Any]], Any
     return define
 
 
-def _llvm(builder: Any, name: str, *values: Any) -> Any:
+def call_llvm(builder: Any, name: str, *values: Any) -> Any:
     kind = values[0].type
-    element = "f32" if kind.element == _FLOAT else str(kind.element)
+    element = "f32" if kind.element == FLOAT else str(kind.element)
     signature = ir.FunctionType(kind, [value.type for value in values])
     function = cgutils.get_or_insert_function(
         builder.module, signature, f"llvm.{name}.v{kind.count}{element}"
@@ -83,23 +78,23 @@ def _llvm(builder: Any, name: str, *values: Any) -> Any:
     return builder.call(function, values)
 
 
-def _shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
+def shuffle(builder: Any, first: Any, second: Any, order: Any) -> Any:
     order = list(order)
-    return builder.shuffle_vector(first, second, ir.VectorType(_INT, len(order))(order))
+    return builder.shuffle_vector(first, second, ir.VectorType(INT, len(order))(order))
 
 
-def _joined(builder: Any, parts: list[Any]) -> Any:
+def joined(builder: Any, parts: list[Any]) -> Any:
     """Vectors of one length end to end, with the last repeated up to a power of two."""
     while len(parts) > 1:
         parts = parts + parts[-1:] * (len(parts) % 2)
         pairs = zip(parts[::2], parts[1::2], strict=True)
-        parts = [_shuffle(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
+        parts = [shuffle(builder, a, b, range(2 * a.type.count)) for a, b in pairs]
     return parts[0]
 
 
 def _spread(builder: Any, number: Any, lanes: int) -> Any:
-    seed = builder.insert_element(ir.VectorType(number.type, 1)(None), number, _INT(0))
-    return _shuffle(builder, seed, seed, [0] * lanes)
+    seed = builder.insert_element(ir.VectorType(number.type, 1)(None), number, INT(0))
+    return shuffle(builder, seed, seed, [0] * lanes)
 
 
 def _address(builder: Any, pointer: Any, index: Any, kind: Any) -> Any:
@@ -113,8 +108,8 @@ def _load(builder: Any, pointer: Any, index: Any, lanes: int = LANES) -> Any:
 
 
 def _larger(builder: Any, first: Any, second: Any) -> Any:
-    if first.type == _INTS:
-        return _llvm(builder, "smax", first, second)
+    if first.type == INT_LANES:
+        return call_llvm(builder, "smax", first, second)
     return builder.select(builder.fcmp_ordered(">", first, second), first, second)
 
 
@@ -124,13 +119,13 @@ def _smaller(builder: Any, first: Any, second: Any) -> Any:
 
 def _halves(builder: Any, first: Any, second: Any, half: int) -> Any:
     """Pairs made of the low (0) or high (1) 16 bits of the lanes of `first` and `second`."""
-    first, second = builder.bitcast(first, _INTS), builder.bitcast(second, _INTS)
+    first, second = builder.bitcast(first, INT_LANES), builder.bitcast(second, INT_LANES)
     if half:
-        first = builder.lshr(first, _INTS(16))
+        first = builder.lshr(first, INT_LANES(16))
     else:
-        second = builder.shl(second, _INTS(16))
+        second = builder.shl(second, INT_LANES(16))
     order = (index + index % 2 * 2 * LANES for index in range(2 * LANES))
-    return _shuffle(builder, builder.bitcast(first, _PAIRS), builder.bitcast(second, _PAIRS), order)
+    return shuffle(builder, builder.bitcast(first, PAIR_LANES), builder.bitcast(second, PAIR_LANES), order)
 
 
 def _define_operator(function: Any, emit: Callable[..., Any], operands: int = 2) -> None:
@@ -144,80 +139,85 @@ def _define_operator(function: Any, emit: Callable[..., Any], operands: int = 2)
     lower_builtin(function, *[_VectorType] * operands)(lambda _, builder, __, values: emit(builder, *values))
 
 
-_define_operator(operator.add, lambda builder, a, b: (builder.add if a.type == _INTS else builder.fadd)(a, b))
+_define_operator(
+    operator.add, lambda builder, a, b: (builder.add if a.type == INT_LANES else builder.fadd)(a, b)
+)
+_define_operator(operator.xor, ir.IRBuilder.xor)
 _define_operator(operator.sub, ir.IRBuilder.fsub)
 _define_operator(operator.mul, ir.IRBuilder.fmul)
 _define_operator(operator.truediv, ir.IRBuilder.fdiv)
 _define_operator(
     abs,
     lambda builder, a: (
-        _llvm(builder, "abs", a, cgutils.false_bit) if a.type == _INTS else _llvm(builder, "fabs", a)
+        call_llvm(builder, "abs", a, cgutils.false_bit)
+        if a.type == INT_LANES
+        else call_llvm(builder, "fabs", a)
     ),
     operands=1,
 )
 
 
-@_operation(lambda array: types.CPointer(array.dtype))
+@operation(lambda array: types.CPointer(array.dtype))
 def pointer(builder: Any, array: Any) -> Any:
     """The address of an array's first element."""
     return builder.extract_value(array, 4)  # after the owner, parent, size and item size
 
 
-@_operation(lambda start, index: start)
+@operation(lambda start, index: start)
 def advance(builder: Any, start: Any, index: Any) -> Any:
     """The address of `start[index]`."""
     return builder.gep(start, [index])
 
 
-@_operation(lambda start, like: types.CPointer(like.dtype))
+@operation(lambda start, like: types.CPointer(like.dtype))
 def retype(builder: Any, start: Any, like: Any) -> Any:
     """`start`, holding elements of the same type as pointer `like`."""
     return builder.bitcast(start, like.type)
 
 
-@_operation(lambda start, index: _VectorType(start.dtype))
+@operation(lambda start, index: _VectorType(start.dtype))
 def load(builder: Any, start: Any, index: Any) -> Any:
     """The vector at `start[index]`, at any alignment."""
     return _load(builder, start, index)
 
 
-@_operation(lambda start, index: _VectorType(start.dtype, HALF))
+@operation(lambda start, index: _VectorType(start.dtype, HALF))
 def load_half(builder: Any, start: Any, index: Any) -> Any:
     """Half a vector, which fills one register, for loops that need more accumulators."""
     return _load(builder, start, index, HALF)
 
 
-@_operation(lambda start, index: types.void)
+@operation(lambda start, index: types.void)
 def prefetch(builder: Any, start: Any, index: Any) -> None:
     """Ask for the vector at `start[index]` ahead of its use. The address need not be valid."""
-    signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT, _INT, _INT])
+    signature = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, INT, INT, INT])
     function = cgutils.get_or_insert_function(builder.module, signature, "llvm.prefetch.p0")
     for line in range(0, LANES, 16):
-        address = _address(builder, start, builder.add(index, index.type(line)), _BYTE)
-        builder.call(function, [address, _INT(0), _INT(3), _INT(1)])  # to read, into every cache, as data
+        address = _address(builder, start, builder.add(index, index.type(line)), BYTE)
+        builder.call(function, [address, INT(0), INT(3), INT(1)])  # to read, into every cache, as data
 
 
-@_operation(lambda like: like)
+@operation(lambda like: like)
 def zeros_like(builder: Any, like: Any) -> Any:
     """Zeros of the same type and length."""
     return like.type(None)
 
 
-@_operation(lambda start, index, vector: types.void)
+@operation(lambda start, index, vector: types.void)
 def store(builder: Any, start: Any, index: Any, vector: Any) -> None:
     """Write a vector's bits at `start[index]`."""
     builder.store(vector, _address(builder, start, index, vector.type), align=1)
 
 
-@_operation(lambda number: _floats if isinstance(number, types.Float) else _ints)
+@operation(lambda number: float_vector if isinstance(number, types.Float) else int_vector)
 def splat(builder: Any, number: Any) -> Any:
     """One number in every lane."""
     if isinstance(number.type, ir.IntType):
-        return _spread(builder, builder.trunc(number, _INT), LANES)
-    return _spread(builder, builder.fptrunc(number, _FLOAT), LANES)
+        return _spread(builder, builder.trunc(number, INT), LANES)
+    return _spread(builder, builder.fptrunc(number, FLOAT), LANES)
 
 
-@_operation(lambda start, index: _VectorType(start.dtype, HALF))
+@operation(lambda start, index: _VectorType(start.dtype, HALF))
 def splat_half(builder: Any, start: Any, index: Any) -> Any:
     """`start[index]` in every lane of half a vector."""
     return _spread(builder, builder.load(builder.gep(start, [index])), HALF)
@@ -230,199 +230,138 @@ def _add_pairs_on_arm(builder: Any, total: Any, first: Any, second: Any) -> Any:
     `second` is split eight pairs at a time, which `ld2` does as it loads them.
     """
     count = total.type.count
-    second = builder.bitcast(second, ir.VectorType(_SHORT, 2 * count))
+    second = builder.bitcast(second, ir.VectorType(SHORT, 2 * count))
     for half in (0, 1):
-        factors = ir.VectorType(_SHORT, count)(None)
-        for lane in map(_INT, range(count)):
-            factor = builder.lshr(builder.extract_element(first, lane), _INT(16 * half))
-            factors = builder.insert_element(factors, builder.trunc(factor, _SHORT), lane)
+        factors = ir.VectorType(SHORT, count)(None)
+        for lane in map(INT, range(count)):
+            factor = builder.lshr(builder.extract_element(first, lane), INT(16 * half))
+            factors = builder.insert_element(factors, builder.trunc(factor, SHORT), lane)
         groups = [
-            _shuffle(builder, second, second, range(at, at + 16, 2)) for at in range(half, 2 * count, 16)
+            shuffle(builder, second, second, range(at, at + 16, 2)) for at in range(half, 2 * count, 16)
         ]
-        values = _joined(builder, [builder.sext(group, ir.VectorType(_INT, 8)) for group in groups])
+        values = joined(builder, [builder.sext(group, ir.VectorType(INT, 8)) for group in groups])
         total = builder.add(total, builder.mul(builder.sext(factors, total.type), values))
     return total
 
 
-@_operation(lambda total, first, second: total)
+@operation(lambda total, first, second: total)
 def multiply_add(builder: Any, total: Any, first: Any, second: Any) -> Any:
     """`total + first * second`. Integer lanes are pairs, and both of their products are added.
 
     A factor that is the same in every lane should come first.
     """
-    if total.type.element == _FLOAT:
-        return _llvm(builder, "fmuladd", first, second, total)
+    if total.type.element == FLOAT:
+        return call_llvm(builder, "fmuladd", first, second, total)
     if _ARM:
         return _add_pairs_on_arm(builder, total, first, second)
     count = 2 * total.type.count
-    narrow, wide = ir.VectorType(_SHORT, count), ir.VectorType(_INT, count)
+    narrow, wide = ir.VectorType(SHORT, count), ir.VectorType(INT, count)
     products = builder.mul(*(builder.sext(builder.bitcast(pairs, narrow), wide) for pairs in (first, second)))
-    even, odd = (_shuffle(builder, products, products, range(half, count, 2)) for half in (0, 1))
+    even, odd = (shuffle(builder, products, products, range(half, count, 2)) for half in (0, 1))
     return builder.add(total, builder.add(even, odd))
 
 
-def _by_registers(builder: Any, name: str, result: Any, *values: tuple[Any, Any]) -> Any:
-    """An x86 intrinsic on each register of vectors. `result` is an element type, and values come with one."""
-    kinds = [
-        ir.VectorType(element, 32 * HALF // element.width) for element in (result, *(v[1] for v in values))
-    ]
-    signature = ir.FunctionType(kinds[0], kinds[1:])
-    function, halves = cgutils.get_or_insert_function(builder.module, signature, f"llvm.x86.{name}"), []
-    for start in (0, HALF):
-        parts = (_shuffle(builder, value, value, range(start, start + HALF)) for value, _ in values)
-        half = builder.call(function, [*map(builder.bitcast, parts, kinds[1:])])
-        halves.append(builder.bitcast(half, ir.VectorType(_INT, HALF)))
-    return _joined(builder, halves)
-
-
-@_operation(lambda total, first, second: total)
-def multiply_add_bytes(builder: Any, total: Any, first: Any, second: Any) -> Any:
-    """`total` plus each lane's four products of signed bytes in `first` and unsigned ones in `second`.
-
-    With `NARROW_SUMS`, `total` is a pair, which takes two products in each half. `widened` finishes it.
-    """
-    factors = (second, _BYTE), (first, _BYTE)
-    if NARROW_SUMS:
-        name = "avx512.pmaddubs.w.512" if LANES == 32 else "avx2.pmadd.ub.sw"
-        terms = total, _by_registers(builder, name, _SHORT, *factors)
-        return builder.bitcast(
-            _llvm(builder, "sadd.sat", *(builder.bitcast(each, _PAIRS) for each in terms)), _INTS
-        )
-    if BYTE_PRODUCTS:
-        return _by_registers(builder, f"avx512.vpdpbusd.{32 * HALF}", _INT, (total, _INT), *factors)
-    for shift in map(_INTS, (0, 8, 16, 24)):
-        signed, unsigned = (
-            builder.ashr(builder.shl(first, shift), _INTS(24)),
-            builder.lshr(builder.shl(second, shift), _INTS(24)),
-        )
-        total = builder.add(total, builder.mul(signed, unsigned))
-    return total
-
-
-@_operation(lambda total: total)
-def widened(builder: Any, total: Any) -> Any:
-    """A result of `multiply_add_bytes` as int32."""
-    if not NARROW_SUMS:
-        return total
-    name, ones = "avx512.pmaddw.d.512" if LANES == 32 else "avx2.pmadd.wd", _INTS(0x10001)
-    return _by_registers(builder, name, _INT, (total, _SHORT), (ones, _SHORT))
-
-
-@_operation(lambda first, second: first)
+@operation(lambda first, second: first)
 def larger(builder: Any, first: Any, second: Any) -> Any:
     """The greater number of each lane."""
     return _larger(builder, first, second)
 
 
-@_operation(lambda first, second: first)
+@operation(lambda first, second: first)
 def smaller(builder: Any, first: Any, second: Any) -> Any:
     """The lesser float of each lane."""
     return _smaller(builder, first, second)
 
 
-@_operation(lambda test, then, otherwise: then)
+@operation(lambda test, then, otherwise: then)
 def if_negative(builder: Any, test: Any, then: Any, otherwise: Any) -> Any:
     """`then` in the lanes where `test` has its sign bit set, else `otherwise`."""
-    return builder.select(builder.icmp_signed("<", builder.bitcast(test, _INTS), _INTS(0)), then, otherwise)
+    return builder.select(
+        builder.icmp_signed("<", builder.bitcast(test, INT_LANES), INT_LANES(0)), then, otherwise
+    )
 
 
-@_operation(lambda vector, bit: _ints)
+@operation(lambda vector, bit: int_vector)
 def bit_as_sign(builder: Any, vector: Any, bit: Any) -> Any:
     """A test for `if_negative` that holds where bit number `bit` of the lane is set."""
-    shift = builder.sub(_INT(31), builder.trunc(bit, _INT))
-    return builder.shl(builder.bitcast(vector, _INTS), _spread(builder, shift, LANES))
+    shift = builder.sub(INT(31), builder.trunc(bit, INT))
+    return builder.shl(builder.bitcast(vector, INT_LANES), _spread(builder, shift, LANES))
 
 
-@_operation(lambda scores, first: _ints)
+@operation(lambda scores, first: int_vector)
 def labelled(builder: Any, scores: Any, first: Any) -> Any:
     """Integer scores whose low 8 bits count up from `first`, so that their maximum tells where it was."""
-    labels = builder.add(_spread(builder, builder.trunc(first, _INT), LANES), _INTS(list(range(LANES))))
-    return builder.or_(builder.and_(scores, _INTS(-256)), labels)
+    labels = builder.add(_spread(builder, builder.trunc(first, INT), LANES), INT_LANES(list(range(LANES))))
+    return builder.or_(builder.and_(scores, INT_LANES(-256)), labels)
 
 
-@_operation(lambda vector: vector)
+@operation(lambda vector: vector)
 def moved_up(builder: Any, vector: Any) -> Any:
     """Each number one lane later, with zero in the first."""
-    return _shuffle(builder, vector.type(None), vector, range(LANES - 1, 2 * LANES - 1))
+    return shuffle(builder, vector.type(None), vector, range(LANES - 1, 2 * LANES - 1))
 
 
-@_operation(lambda vector: vector)
+@operation(lambda vector: vector)
 def moved_down(builder: Any, vector: Any) -> Any:
     """Each number one lane earlier, with zero in the last."""
-    return _shuffle(builder, vector, vector.type(None), range(1, LANES + 1))
+    return shuffle(builder, vector, vector.type(None), range(1, LANES + 1))
 
 
-@_operation(lambda vector: _VectorType(types.float32, HALF))
+@operation(lambda vector: _VectorType(types.float32, HALF))
 def sums_of_two(builder: Any, vector: Any) -> Any:
     """Half a vector: each even float lane plus the next."""
-    return builder.fadd(*(_shuffle(builder, vector, vector, range(first, LANES, 2)) for first in (0, 1)))
+    return builder.fadd(*(shuffle(builder, vector, vector, range(first, LANES, 2)) for first in (0, 1)))
 
 
-@_operation(lambda vector, like: like)
+@operation(lambda vector, like: like)
 def bits_like(builder: Any, vector: Any, like: Any) -> Any:
     """The same bits, with the type of `like`."""
     return builder.bitcast(vector, like.type)
 
 
-@_operation(lambda vector: _floats)
+@operation(lambda vector: float_vector)
 def as_floats(builder: Any, vector: Any) -> Any:
     """The value of each lane as a float."""
-    return builder.sitofp(vector, _FLOATS) if vector.type == _INTS else vector
+    return builder.sitofp(vector, FLOAT_LANES) if vector.type == INT_LANES else vector
 
 
-@_operation(lambda first, second, gain: _ints)
+@operation(lambda first, second, gain: int_vector)
 def pair_rounded(builder: Any, first: Any, second: Any, gain: Any) -> Any:
     """Pairs of `first * gain` and `second * gain`, which must round into int16."""
-    first, second = (_llvm(builder, "fmuladd", value, gain, _FLOATS(_ROUNDER)) for value in (first, second))
-    return builder.bitcast(_halves(builder, first, second, 0), _INTS)
+    first, second = (
+        call_llvm(builder, "fmuladd", value, gain, FLOAT_LANES(_ROUNDER)) for value in (first, second)
+    )
+    return builder.bitcast(_halves(builder, first, second, 0), INT_LANES)
 
 
-@_operation(lambda first, second, floor: _ints)
+@operation(lambda first, second, floor: int_vector)
 def pair_high(builder: Any, first: Any, second: Any, floor: Any) -> Any:
     """Pairs of the top 16 bits of `first` and `second`, raised to at least the pairs `floor`."""
-    pairs = _llvm(builder, "smax", _halves(builder, first, second, 1), builder.bitcast(floor, _PAIRS))
-    return builder.bitcast(pairs, _INTS)
-
-
-@_operation(lambda sums, gain: _ints)
-def byte_rounded(builder: Any, sums: Any, gain: Any) -> Any:
-    """Integer `sums` times `gain`, rounded and clipped to 0..255, in each lane's low three bytes."""
-    value = _llvm(builder, "fmuladd", builder.sitofp(sums, _FLOATS), gain, _FLOATS(2.0**23))
-    return builder.bitcast(
-        _smaller(builder, _larger(builder, value, _FLOATS(2.0**23)), _FLOATS(2.0**23 + 255)), _INTS
-    )
-
-
-@_operation(lambda a, b, c, d: _ints)
-def join_bytes(builder: Any, *parts: Any) -> Any:
-    """Four results of `byte_rounded` in each lane, the first lowest."""
-    joined = builder.and_(parts[0], _INTS(255))
-    for index in (1, 2, 3):
-        joined = builder.or_(joined, builder.shl(parts[index], _INTS(8 * index)))
-    return joined
+    pairs = call_llvm(builder, "smax", _halves(builder, first, second, 1), builder.bitcast(floor, PAIR_LANES))
+    return builder.bitcast(pairs, INT_LANES)
 
 
 def _reduce(builder: Any, vector: Any, combine: Callable[[Any, Any], Any]) -> Any:
     while (half := vector.type.count // 2) > 0:
         vector = combine(
-            *(_shuffle(builder, vector, vector, range(start, start + half)) for start in (0, half))
+            *(shuffle(builder, vector, vector, range(start, start + half)) for start in (0, half))
         )
-    return builder.extract_element(vector, _INT(0))
+    return builder.extract_element(vector, INT(0))
 
 
-@_operation(lambda vector: types.float32)
+@operation(lambda vector: types.float32)
 def total_of(builder: Any, vector: Any) -> Any:
     """The sum of the float lanes."""
     return _reduce(builder, vector, builder.fadd)
 
 
-@_operation(lambda vector: types.int32)
+@operation(lambda vector: types.int32)
 def largest_of(builder: Any, vector: Any) -> Any:
     """The greatest integer lane."""
-    return _reduce(builder, vector, lambda first, second: _llvm(builder, "smax", first, second))
+    return _reduce(builder, vector, lambda first, second: call_llvm(builder, "smax", first, second))
 
 
-@_operation(lambda source, source_step, target, target_step: types.void)
+@operation(lambda source, source_step, target, target_step: types.void)
 def transpose_to_floats(builder: Any, source: Any, source_step: Any, target: Any, target_step: Any) -> None:
     """Write a `HALF` by `HALF` square, transposed, as floats."""
     rows = [
@@ -431,9 +370,9 @@ def transpose_to_floats(builder: Any, source: Any, source_step: Any, target: Any
     zipped = [lane // 2 + lane % 2 * HALF for lane in range(LANES)]
     for _ in range(HALF.bit_length() - 1):
         halves = zip(rows[: HALF // 2], rows[HALF // 2 :], strict=True)
-        rows = [_shuffle(builder, a, b, order) for a, b in halves for order in (zipped[:HALF], zipped[HALF:])]
+        rows = [shuffle(builder, a, b, order) for a, b in halves for order in (zipped[:HALF], zipped[HALF:])]
     for index, row in enumerate(rows):
-        values = builder.sitofp(row, ir.VectorType(_FLOAT, HALF)) if row.type.element == _INT else row
+        values = builder.sitofp(row, ir.VectorType(FLOAT, HALF)) if row.type.element == INT else row
         at = builder.mul(target_step, target_step.type(index))
         builder.store(values, _address(builder, target, at, values.type), align=1)
 
@@ -444,18 +383,18 @@ def _store_pixels(_: Any, target: Any, source: Any, offsets: Any) -> Any:
         if isinstance(target.dtype, types.Float):
             wide = target.dtype.bitwidth == 64
             return builder.fpext(vector, ir.VectorType(ir.DoubleType(), LANES)) if wide else vector
-        vector = _larger(builder, vector, _FLOATS(float(target.dtype.minval)))
-        vector = _smaller(builder, vector, _FLOATS(float(target.dtype.maxval)))
-        bits = builder.bitcast(builder.fadd(vector, _FLOATS(_ROUNDER)), _INTS)
+        vector = _larger(builder, vector, FLOAT_LANES(float(target.dtype.minval)))
+        vector = _smaller(builder, vector, FLOAT_LANES(float(target.dtype.maxval)))
+        bits = builder.bitcast(builder.fadd(vector, FLOAT_LANES(_ROUNDER)), INT_LANES)
         return builder.trunc(bits, ir.VectorType(ir.IntType(target.dtype.bitwidth), LANES))
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
         parts = [
             convert(builder, _load(builder, values[1], at)) for at in cgutils.unpack_tuple(builder, values[2])
         ]
-        joined = _joined(builder, parts)
+        whole = joined(builder, parts)
         order = (part * LANES + lane for lane in range(LANES) for part in range(len(offsets)))
-        pixels = _shuffle(builder, joined, joined, order)
+        pixels = shuffle(builder, whole, whole, order)
         builder.store(pixels, builder.bitcast(values[0], pixels.type.as_pointer()), align=1)
 
     return types.void(target, source, offsets), generate

@@ -5,17 +5,23 @@ import pytest
 from scipy.ndimage import uniform_filter
 
 import psyco_numba as psyco
-from psyco_numba.cascade import method
 from psyco_numba.cascade.design import Design
-from psyco_numba.cascade.stage import byte_steps
 from psyco_numba.cascade.training.calibration import _rounded
 from psyco_numba.engine import tiles
+from psyco_numba.engine.canvas import RUN, Canvas
+from psyco_numba.fold.blocks import FRAME, read_frame
+from psyco_numba.fold.byte_blocks import fold_bytes
+from psyco_numba.fold.windows import window
 from psyco_numba.imaging.resample import reduce
-from psyco_numba.runtime import products
+from psyco_numba.runtime.byte_products import ByteMatrix, multiply_bytes
+from psyco_numba.runtime.byte_vectors import BYTE_PRODUCTS, NARROW_SUMS, halves_of
 from psyco_numba.runtime.jit import leaf_kernel
 from psyco_numba.runtime.products import BLOCK
-from psyco_numba.runtime.vectors import NARROW_SUMS, advance, pointer
+from psyco_numba.runtime.vectors import advance, pointer
 from tests import naive
+from tests.models.test_scores import SHIPPED
+
+CASCADES = "photo", "photo-fast", "fast", "balanced", "best"
 
 
 def without(model, *suffixes, **more):
@@ -23,47 +29,86 @@ def without(model, *suffixes, **more):
     return psyco.Model(model.name, model.family, model.scale, arrays | more, {})
 
 
+needs_bytes = pytest.mark.skipif(not BYTE_PRODUCTS, reason="this CPU does not multiply bytes")
+
+
+def as_quads(values):
+    return np.ascontiguousarray(values.reshape(-1, 4, BLOCK).transpose(0, 2, 1)).view(np.int32)[..., 0]
+
+
+def as_bytes(quads):
+    return quads[..., None].view(np.uint8).transpose(0, 2, 1).reshape(-1, BLOCK)
+
+
 @leaf_kernel
-def _bytes_to_bytes(weights, gains, source, target):
-    out = advance(pointer(target), BLOCK)
-    products.bytes_to_bytes(pointer(weights), len(weights), len(source), pointer(gains), pointer(source), out)
+def _multiply(matrix, source, target):
+    multiply_bytes(matrix, pointer(source), advance(pointer(target), BLOCK))
 
 
-def test_a_product_of_bytes_is_exact_until_it_saturates(rng):
+@leaf_kernel
+def _fold(scratch, taps, folds, levels, patches):
+    base = pointer(scratch)
+    read_frame(pointer(folds), pointer(levels), RUN, base)
+    fold_bytes(base, taps, RUN, base, pointer(patches), 1.0)
+
+
+@needs_bytes
+@pytest.mark.parametrize(("largest", "zero"), [(20, 0), (20, 128), (127, 0)])
+def test_a_product_of_bytes_is_exact_until_it_saturates(rng, largest, zero):
     weights, values = (
-        rng.integers(-127, 128, (8, 12), np.int8),
+        rng.integers(-largest, largest + 1, (8, 12), np.int8),
         rng.integers(256, size=(12, BLOCK), dtype=np.uint8),
     )
-    weights[0], weights[1], values[:, 0] = 127, -127, 255
-    gains = (2.0 ** -rng.integers(5, 9, 8)).astype("f")
-    source = np.ascontiguousarray(values.reshape(3, 4, BLOCK).transpose(0, 2, 1)).view(np.int32)[..., 0]
-    target = np.full((4, BLOCK), 7, np.int32)
-    _bytes_to_bytes(weights.view(np.int32), gains, source, target)
-    found = target[1:3, :, None].view(np.uint8).transpose(0, 2, 1).reshape(8, BLOCK)
-    sums = weights.astype(int) @ values
-    if NARROW_SUMS:
-        twos, sums = (weights[..., None] * values.astype(int)).reshape(8, 3, 2, 2, BLOCK).sum(axis=3), 0
+    weights[0], weights[1], values[:, 0] = largest, -largest, 255
+    gains, target = 2.0 ** -rng.integers(5, 9, 8)[:, None], np.full((4, BLOCK), 7, np.int32)
+    _multiply(ByteMatrix.to_bytes(weights, gains[:, 0], zero), as_quads(values), target)
+    sums = weights.astype(int) @ (values.astype(int) - zero) + 0.5 / gains
+    if NARROW_SUMS and largest == 127:
+        twos = (weights[..., None] * values.astype(int)).reshape(8, 3, 2, 2, BLOCK).sum(axis=3)
+        sums = 0.5 / gains[..., None] * [[1], [0]]
         for quad in range(3):
             sums = (sums + twos[:, quad].clip(-32768, 32767)).clip(-32768, 32767)
         sums = sums.sum(axis=1)
-    assert (found == np.rint(sums * gains[:, None]).clip(0, 255)).all()
+    assert (as_bytes(target[1:3]) == np.floor(sums * gains).clip(0, 255)).all()
     assert (target[[0, 3]] == 7).all()
 
 
+@needs_bytes
+@pytest.mark.parametrize("side", [3, 5, 7])
+def test_folding_into_bytes_matches_numpy(rng, side):
+    canvas, shape = Canvas(1, BLOCK, 3, 1, FRAME, 1), window(1, side, centre=False)
+    image = canvas.view(0)[0]
+    image[:] = rng.integers(256, size=image.shape)
+    taps, folds = shape.taps(canvas, 0), np.arange(BLOCK, dtype=np.int32) % 16
+    taps = taps._replace(offsets=taps.offsets + 3 * canvas.stride + 3)
+    patches = np.zeros((shape.size // 4, BLOCK), np.int32)
+    _fold(canvas.scratch, taps, folds.view("f"), image[3, 3:-3].copy(), patches)
+    for x, found in enumerate(as_bytes(patches).T):
+        patch = naive.read([image], shape, 3, 3 + x, [x >> bit & 1 for bit in range(4)], image[3, 3 + x])
+        assert np.abs(found - (128 + 127 * patch / np.abs(patch).max())).max() < 0.501
+
+
 def test_rounding_with_feedback_errs_less_than_rounding_alone(rng):
-    units = np.maximum(rng.normal(size=(24, 5)) @ rng.normal(size=(5, 2000)), 0)
-    matrix, peaks = rng.normal(size=(16, 24)), units.max(axis=1)
-    steps = byte_steps(matrix, peaks)[:, None] * 255 / peaks
-    errors = [
-        np.std((each * steps - matrix) @ units)
-        for each in (_rounded(matrix, peaks, units), np.rint(matrix / steps))
-    ]
+    units, weights = (
+        np.maximum(rng.normal(size=(24, 5)) @ rng.normal(size=(5, 2000)), 0),
+        rng.normal(0, 20, (16, 24)),
+    )
+    errors = [np.std((each - weights) @ units) for each in (_rounded(weights, units), np.rint(weights))]
     assert errors[0] < 0.7 * errors[1]
 
 
+@pytest.mark.parametrize(("name", "scale"), [each for each in SHIPPED if each[0] in CASCADES])
+def test_no_patch_can_saturate_a_shipped_first_layer(name, scale):
+    arrays = psyco.load_model(name, scale).arrays
+    for stage in Design.of(arrays, scale).stages:
+        sizes = np.abs(arrays[f"{stage.name}_0_bytes"].astype(int))
+        assert sizes.reshape(-1, 2).sum(axis=1).max() * 255 < 2**15
+        assert halves_of(sizes).max() * 128 < 2**15
+
+
+@needs_bytes
 @pytest.mark.parametrize(("name", "scale"), [("fast", 2), ("photo", 3)])
-def test_bytes_cost_next_to_nothing(photo, monkeypatch, name, scale):
-    monkeypatch.setattr(method, "BYTE_PRODUCTS", True)  # other CPUs emulate the instruction
+def test_bytes_cost_next_to_nothing(photo, name, scale):
     high, model = photo[:240, :240, 1], without(psyco.load_model(name, scale), "quiet")
     low = np.rint(reduce(high, scale)).clip(0, 255).astype(np.uint8)
     results = [

@@ -78,7 +78,7 @@ class _Trainer:
         luma, chroma = shapes_of(design.stages), shapes_of(design.coarse + design.fine)
         steps, seconds, count = settings["steps"], 60 * (run.minutes or np.inf), count_of(luma)
         chroma_steps = settings["chroma_steps"] if chroma and self.material.has_colour else 0
-        if not (steps or chroma_steps):
+        if not (steps or chroma_steps or run.start):
             raise InputError("training needs at least one step")
         share = 1 - _CHROMA_SHARE * bool(chroma_steps) if steps else 0
         self.luma = _Part("luma", luma, self.weights[:count], steps, seconds * (share or 1), (0, share))
@@ -158,7 +158,8 @@ def fit(
 ) -> dict[str, np.ndarray]:
     """Train until the steps or the minutes are spent, and return the weights that validated best.
 
-    The starting weights take part in that choice, so fine-tuning never returns a worse model.
+    The starting weights take part in that choice, so fine-tuning never returns a worse model. With no steps,
+    they are only fitted into bytes.
     """
     if not (settings["batch"] and settings.get("chroma_batch", 1) and settings["kernels"]):
         raise InputError("training needs at least one tile in a batch and one kernel")
@@ -168,10 +169,9 @@ def fit(
         trainer = _Trainer(images, scale, settings, run)
         trainer.fit()
         arrays = trainer.arrays(trainer.best)
-        if run.start and all(
-            np.array_equal(array, run.start.get(name, ())) for name, array in arrays.items()
-        ):
-            arrays = dict(run.start)  # nothing did better
+        start, trained = run.start or {}, trainer.luma.steps or trainer.chroma.steps
+        if trained and all(np.array_equal(array, start.get(name, ())) for name, array in arrays.items()):
+            arrays = dict(start)  # nothing did better
         else:
             arrays |= calibrate(trainer.design, arrays, trainer.material.sample_pool())
     run.findings.update(

@@ -18,21 +18,39 @@ def split(shapes: Shapes, vector: np.ndarray) -> dict[str, np.ndarray]:
     return {name: part.reshape(shape) for (name, shape), part in zip(shapes.items(), parts, strict=False)}
 
 
-def initial_weights(design: Design, start: Mapping[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
-    """A vector that upscales like bicubic, but for the matrices that `start` has in the same shape.
+def _lent(design: Design, start: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The matrices of `start`, by their names in `design`."""
+    had, last = len(start.get("widths", ())), design.stages[-1]
+    lent = dict(start)
+    if 0 < had < len(design.stages):  # new stages go before the last
+        for layer in range(3):
+            lent[f"{last.name}_{layer}"] = lent.pop(f"stage{had - 1}_{layer}")
+    for stage in design.stages:
+        first, middle, final = (name for name, _ in stage.matrices())
+        if first not in lent:
+            continue
+        if start.get("restores") and not design.restores:  # as it is when told of no damage
+            lent[first] = lent[first][:, :-DAMAGE_FEATURES]
+        if (more := stage.hidden[0] - len(lent[first])) > 0:  # new units, which the old ones do not read yet
+            lent |= {name: np.pad(lent[name], ((0, 0), (0, more))) for name in (middle, final)}
+    return lent
 
-    A cascade that is told nothing can start from one that restores, as that is when told of no damage.
+
+def initial_weights(design: Design, start: Mapping[str, np.ndarray], rng: np.random.Generator) -> np.ndarray:
+    """A vector that upscales like bicubic, but for the matrices of `start` that fit.
+
+    A design that only adds stages or units to `start` begins with the same result.
     """
     vector = np.zeros(count_of(design.shapes), np.float32)
-    matrices = split(design.shapes, vector)
+    matrices, lent = split(design.shapes, vector), _lent(design, start)
     parts: list[Stage | Filter] = [*design.stages, *design.coarse, *design.fine]
     for stage in parts:
         names = [name for name, _ in stage.matrices()]
         for name in names:
-            matrix = matrices[name]
-            spare = DAMAGE_FEATURES * (name == names[0] and not design.restores)
-            if name in start and start[name].shape in (matrix.shape, (len(matrix), matrix.shape[1] + spare)):
-                matrix[:] = start[name][:, : matrix.shape[1]]
-            elif name != names[-1]:
+            matrix, rows = matrices[name], len(lent.get(name, ()))
+            grows = isinstance(stage, Stage) and name != names[-1] and rows < len(matrix)
+            if rows and lent[name].shape == (rows if grows else len(matrix), matrix.shape[1]):
+                matrix[:rows], matrix = lent[name], matrix[rows:]
+            if name != names[-1]:
                 matrix[:] = rng.normal(0, matrix.shape[1] ** -0.5, matrix.shape)
     return vector
