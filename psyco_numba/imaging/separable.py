@@ -9,7 +9,7 @@ from psyco_numba.imaging.units import in_safe_units
 from psyco_numba.runtime.driver import bind, run_bands, worker_count
 from psyco_numba.runtime.integers import ceil_div, round_up
 from psyco_numba.runtime.jit import band_kernel, inline, routine
-from psyco_numba.runtime.products import aligned_zeros, own_scratch
+from psyco_numba.runtime.products import aligned_empty, own_scratch
 from psyco_numba.runtime.vectors import (
     HALF,
     LANES,
@@ -120,7 +120,7 @@ def apply_weights(image: np.ndarray, down: Table, across: Table, threads: int | 
         strip = max(_STRIP // channels * size[1] // max(_reach(across, size[1]), size[1]), 1)
         bands = ceil_div(size[0], LANES) * ceil_div(size[1], strip)
         pitch = round_up(max(_reach(across, strip), strip) * channels, LANES)
-        scratch = aligned_zeros(
+        scratch = aligned_empty(
             min(worker_count(threads), bands), 2 * pitch * max(_reach(down, LANES), LANES)
         )
         tables = (

@@ -1,5 +1,6 @@
 """Writing an upscaled tile into the result: rounding, steady alpha, and no-data put back."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +25,7 @@ class Placement(NamedTuple):
     between: np.ndarray
 
     @classmethod
+    @lru_cache(maxsize=32)  # for the other tiles of a row or a column, since this is serial work
     def of(cls, axis: Axis, tile: range, upscaled_start: int, source_start: int, corner: int) -> Placement:
         outputs = np.arange(tile.start, tile.stop)
         own, between = axis.own(outputs) - source_start, axis.between(outputs) - source_start
