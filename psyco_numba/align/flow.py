@@ -120,12 +120,17 @@ def _texture(plane: np.ndarray, inside: np.ndarray) -> np.ndarray:
     return to_bytes(detail / np.sqrt(energy + 0.1 * energy.mean() + TINY))
 
 
-def align(low: np.ndarray, dense: np.ndarray, inside: np.ndarray, threads: int | None) -> np.ndarray:
-    """A first flow: the one near zero, or DIS optical flow where depth makes that fit clearly better."""
+def align(
+    low: np.ndarray, dense: np.ndarray, inside: np.ndarray, threads: int | None, halvings: int = 0
+) -> np.ndarray:
+    """A first flow: the one near zero, or DIS optical flow where depth makes that fit clearly better.
+
+    DIS works on the planes after so many `halvings`.
+    """
     still = np.zeros((*low.shape, 2), np.float32)
     near = refine(low, dense, inside, still, COARSE_WINDOWS, threads)
     search = cv2.DISOpticalFlow.create(cv2.DISOPTICAL_FLOW_PRESET_MEDIUM)
-    search.setFinestScale(0)
+    search.setFinestScale(halvings)
     # DIS wants room for its pyramid, which a thin strip does not give it.
     margins = [(0, max(SMALLEST_FOR_DIS - side, 0)) for side in low.shape]
     textures = (np.pad(_texture(plane, inside), margins) for plane in (low, sample(dense, still, threads)[0]))

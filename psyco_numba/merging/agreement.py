@@ -4,8 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psyco_numba.align.statistics import TINY, block_mean, local_mean, on_fine_grid
-from psyco_numba.merging.cells import CELL, PLAIN_SUMS, around, on_cells, on_pixels
+from psyco_numba.align.statistics import TINY, local_mean, on_fine_grid
+from psyco_numba.merging.cells import CELL, area, around, get, halved, on_cells, on_pixels, put
+from psyco_numba.runtime.jit import kernel, leaf_kernel
+from psyco_numba.runtime.vectors import LANES, larger, smaller, splat
 
 WINDOW = 1.7
 """The sigma, in input pixels, over which agreement is judged."""
@@ -16,7 +18,6 @@ BIAS_LIMIT = 16.0
 BLUR_SIGMA, BLUR_WINDOW, BLUR_DOUBT, BLUR_LIMIT = 0.7, 8.0, 0.3, 0.2
 COPY_SHARE, COPY_FLOOR = 0.2, 0.02
 _LEAST_TRUST = 0.01
-_LIGHTING_STEP = 2  # cells; it divides a tile's sides, and OpenCV halves fastest
 
 
 class Tolerance(NamedTuple):
@@ -42,11 +43,12 @@ class Misfit(NamedTuple):
     @classmethod
     def of(cls, raw: np.ndarray, sums: np.ndarray, usual: np.ndarray) -> Misfit:
         """From `sums` of `compare_band`. Energy far over `usual` is no guide to lighting."""
-        present, mean, square = sums[:PLAIN_SUMS] * np.float32(1 / CELL**2)
-        calm = usual / (usual + 0.25 * square)
-        lighting = on_fine_grid(_widely(calm * mean) / (_widely(calm * present) + 1e-3), _LIGHTING_STEP)
-        unlit = mean - lighting * present
-        return cls(raw, lighting, unlit, around(np.abs(square - lighting * (mean + unlit)), WINDOW), present)
+        calm, unlit = (np.empty((count, *usual.shape), np.float32) for count in (2, 3))
+        _weigh_by_calm(sums, usual, calm)
+        present, mean = (local_mean(each, LIGHTING_WINDOW / (2 * CELL)) for each in halved(calm))
+        lighting = on_fine_grid(mean / (present + 1e-3), 2)
+        _take_out(sums, lighting, unlit)
+        return cls(raw, lighting, unlit[1], around(unlit[2], WINDOW), unlit[0])
 
     @property
     def residual(self) -> np.ndarray:
@@ -64,8 +66,23 @@ class Misfit(NamedTuple):
         return self.present * _falloff(excess)
 
 
-def _widely(plane: np.ndarray) -> np.ndarray:
-    return local_mean(block_mean(plane, _LIGHTING_STEP), LIGHTING_WINDOW / (CELL * _LIGHTING_STEP))
+@leaf_kernel
+def _weigh_by_calm(sums: np.ndarray, usual: np.ndarray, result: np.ndarray) -> None:
+    """Overwrite `result` with each cell's presence and mean residual, less where its energy is unusual."""
+    for at in range(0, area(usual), LANES):
+        calm = get(usual, at) / (splat(float(CELL**2)) * get(usual, at) + splat(0.25) * get(sums, at, 2))
+        for plane in range(2):
+            put(result, at, plane, calm * get(sums, at, plane))
+
+
+@leaf_kernel
+def _take_out(sums: np.ndarray, lighting: np.ndarray, result: np.ndarray) -> None:
+    """Overwrite `result` with each cell's presence, and its residual's mean and square without `lighting`."""
+    for at in range(0, area(lighting), LANES):
+        present, mean, light = get(sums, at, 0), get(sums, at, 1), get(lighting, at)
+        unlit = mean - light * present
+        for plane, total in enumerate((present, unlit, abs(get(sums, at, 2) - light * (mean + unlit)))):
+            put(result, at, plane, total * splat(1 / CELL**2))
 
 
 def sharpness(misfit: Misfit, blurring: np.ndarray, clear: np.ndarray, noise: float) -> np.ndarray:
@@ -84,10 +101,15 @@ def sharpness(misfit: Misfit, blurring: np.ndarray, clear: np.ndarray, noise: fl
     return _falloff(blur / BLUR_LIMIT)
 
 
+@kernel
 def _falloff(excess: np.ndarray) -> np.ndarray:
     """1 up to 0, a half at 1, and exactly 0 from about 3."""
-    share = 1 / (1 + np.square(np.square(excess.clip(0, 10))))
-    return np.maximum(share - _LEAST_TRUST, 0) / (1 - _LEAST_TRUST)
+    result, zero, one = np.empty_like(excess), splat(0.0), splat(1.0)
+    for at in range(0, area(excess), LANES):
+        held = smaller(larger(get(excess, at), zero), splat(10.0))
+        share = one / (one + (held * held) * (held * held)) - splat(_LEAST_TRUST)
+        put(result, at, 0, larger(share, zero) / (one - splat(_LEAST_TRUST)))
+    return result
 
 
 def novelty(to_scene: Misfit, to_base: Misfit) -> np.ndarray:

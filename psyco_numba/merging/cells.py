@@ -42,6 +42,33 @@ def around(cells: np.ndarray, sigma: float) -> np.ndarray:
     return local_mean(cells, sqrt(sigma**2 - 0.75) / CELL)
 
 
+def halved(planes: np.ndarray) -> np.ndarray:
+    """The means of 2x2 cells, for `(count, h, w)` at once."""
+    return block_mean(planes.reshape(-1, planes.shape[2]), 2).reshape(len(planes), planes.shape[1] // 2, -1)
+
+
+# Arithmetic on cells goes into kernels where it would take many calls of NumPy: after each of those,
+# threads that merge other tiles queue for Python's lock.
+
+
+@inline
+def area(planes: np.ndarray) -> int:
+    """The numbers in one plane. They must fill a vector, as the halved cells of the smallest tile do."""
+    return planes.shape[-2] * planes.shape[-1]
+
+
+@inline
+def get(planes: np.ndarray, at: int, plane: int = 0) -> Vector:
+    """A vector of a contiguous plane. The last one overlaps the one before."""
+    return load(pointer(planes), plane * area(planes) + min(at, area(planes) - LANES))
+
+
+@inline
+def put(planes: np.ndarray, at: int, plane: int, value: Vector) -> None:
+    """The reverse of `get`."""
+    store(pointer(planes), plane * area(planes) + min(at, area(planes) - LANES), value)
+
+
 Rows = tuple[Vector, Vector]
 
 

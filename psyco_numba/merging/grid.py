@@ -10,14 +10,15 @@ held as a *patch*: a polynomial of `n` terms each way, whose coefficient of `y**
 `n * i + j`. The blur is applied once, to make the patches, and each frame then costs only their evaluation.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
+from itertools import zip_longest
 
 import numpy as np
 
 from psyco_numba.merging import kernels
 from psyco_numba.merging.kernels import ROUGH_TERMS, TERMS
 from psyco_numba.runtime.driver import Step, bind, run_bands, worker_count
-from psyco_numba.runtime.products import aligned_zeros
+from psyco_numba.runtime.products import aligned_empty, aligned_zeros
 from psyco_numba.runtime.vectors import LANES
 
 ROW_MULTIPLE, COLUMN_MULTIPLE = 4, 32
@@ -34,11 +35,6 @@ Pass = tuple[Step, ...]
 def reach(scale: int) -> int:
     """How many input pixels on each side a patch depends on. Interpolating a frame's own takes more."""
     return RIM if scale == 1 else 2
-
-
-def _vectors(array: np.ndarray) -> np.ndarray:
-    """A view whose items are whole vectors, which NumPy copies several times as fast as short rows."""
-    return array.view(f"V{4 * LANES}")
 
 
 class Grid:
@@ -61,6 +57,7 @@ class Grid:
         self._pitch = shape[1] + LANES
         size = TERMS * TERMS * self._pitch + LANES
         self._row_halfway, self._row_patches = (aligned_zeros(worker_count(threads), size) for _ in range(2))
+        self._ones = np.ones(shape, np.float32)
         self._halfway = aligned_zeros(ROUGH_TERMS * scale, self._length)
 
     def _offsets(self, down: np.ndarray, across: np.ndarray) -> np.ndarray:
@@ -128,7 +125,7 @@ class Grid:
 
     def patches(self, fine: np.ndarray, blur: np.ndarray) -> np.ndarray:
         """What frames would record of a fine plane, for `sample`."""
-        patches = self.coarse_zeros(TERMS * TERMS)
+        patches = aligned_empty(TERMS * TERMS, self._length)  # whose guards nothing reads
         self.run(self._blurring(fine, blur, patches))
         return patches
 
@@ -156,16 +153,17 @@ class Grid:
         It is `(h, w / LANES, frames, 3 * LANES)`. As separate streams they defeat the prefetcher, and take
         three times as long.
         """
-        samples = aligned_zeros(self.shape[0], self.shape[1] // LANES, len(shifts), 3 * LANES)
-        for frame, shift in enumerate(shifts):
-            for axis, plane in enumerate(shift):
-                _vectors(samples)[:, :, frame, axis] = _vectors(plane)
+        samples = aligned_empty(self.shape[0], self.shape[1] // LANES, len(shifts), 3 * LANES)
+        planes = ((frame, *each) for frame, shift in enumerate(shifts) for each in enumerate(shift))
+        self.run(tuple(bind(kernels.pack_band, samples, *each, self._ones) for each in planes))
         return samples
 
-    def set_amounts(self, samples: np.ndarray, amounts: Iterable[np.ndarray]) -> None:
-        """Put a coarse plane for each frame into packed `samples`."""
-        for frame, amount in enumerate(amounts):
-            _vectors(samples)[:, :, frame, 2] = _vectors(amount)
+    def set_amounts(
+        self, samples: np.ndarray, amounts: Sequence[np.ndarray], factors: Sequence[np.ndarray] = ()
+    ) -> None:
+        """Put a coarse plane for each frame into packed `samples`, times any `factors`."""
+        pairs = enumerate(zip_longest(amounts, factors, fillvalue=self._ones))
+        self.run(tuple(bind(kernels.pack_band, samples, frame, 2, *pair) for frame, pair in pairs))
 
     def spreading(
         self, samples: np.ndarray, blur: np.ndarray, fine: np.ndarray | None, total: np.ndarray

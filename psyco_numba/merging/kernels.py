@@ -136,6 +136,16 @@ def sample_band(
 
 
 @band_kernel
+def pack_band(
+    band: int, worker: int, samples: np.ndarray, frame: int, field: int, plane: np.ndarray, factor: np.ndarray
+) -> None:
+    """Overwrite one field of a frame's `samples` with the product of two planes."""
+    for vector in range(samples.shape[1]):
+        product = load(pointer(plane[band]), vector * LANES) * load(pointer(factor[band]), vector * LANES)
+        store(pointer(samples[band, vector, frame]), field * LANES, product)
+
+
+@band_kernel
 def spread_band(
     band: int, worker: int, layout: Layout, samples: np.ndarray, resample: bool, scratch: np.ndarray
 ) -> None:
@@ -220,28 +230,29 @@ class Search(NamedTuple):
     residual: np.ndarray
     direction: np.ndarray
     response: np.ndarray
-    """The system's matrix times `direction`."""
+    """The system's matrix times `direction`, and between its uses the preconditioned residual."""
     preconditioner: np.ndarray
-    """One phase, which serves them all."""
+    """Its diagonal part: one phase, which serves them all."""
 
 
 @band_kernel
-def descend_band(
-    band: int, worker: int, layout: Layout, search: Search, length: np.ndarray, products: np.ndarray
-) -> None:
-    """Move the solution and its residual by `length[0]`, and note the residual's preconditioned square."""
+def descend_band(band: int, worker: int, layout: Layout, search: Search, length: np.ndarray) -> None:
+    """Move the solution and its residual by `length[0]`, and apply the preconditioner's diagonal to that."""
     step = length[0]
-    solution, residual, product = pointer(search.solution), pointer(search.residual), splat(0.0)
+    solution, residual, response = (
+        pointer(search.solution),
+        pointer(search.residual),
+        pointer(search.response),
+    )
     for phase in range(len(search.solution)):
         own = phase * search.solution.shape[1]
         start = own + layout.guard + band * layout.width
         for at in range(start, start + layout.width, LANES):
             moved = multiply_add(load(solution, at), splat(step), load(pointer(search.direction), at))
-            left = multiply_add(load(residual, at), splat(-step), load(pointer(search.response), at))
+            left = multiply_add(load(residual, at), splat(-step), load(response, at))
             store(solution, at, moved)
             store(residual, at, left)
-            product = multiply_add(product, left * left, load(pointer(search.preconditioner), at - own))
-    products[band] = total_of(product)
+            store(response, at, left * load(pointer(search.preconditioner), at - own))
 
 
 @band_kernel
@@ -252,5 +263,5 @@ def turn_band(band: int, worker: int, layout: Layout, search: Search, keep: np.n
         own = phase * search.solution.shape[1]
         start = own + layout.guard + band * layout.width
         for at in range(start, start + layout.width, LANES):
-            steepest = load(pointer(search.residual), at) * load(pointer(search.preconditioner), at - own)
+            steepest = load(pointer(search.response), at)
             store(direction, at, multiply_add(steepest, splat(keep[0]), load(direction, at)))

@@ -15,7 +15,7 @@ from psyco_numba.align.statistics import TINY, block_mean, high_pass, local_mean
 from psyco_numba.merging.exposure import ToneCurve, fit_tones
 
 OVERVIEW_PIXELS = 600_000
-LANDMARK_PIXELS = 250_000
+LANDMARK_PIXELS = 160_000
 SMALLEST_SIDE = 20
 MOST_ZOOM = 1.3
 LEAST_LIKENESS = 0.25
@@ -123,7 +123,7 @@ def find_homography(base: Overview, frame: Overview) -> np.ndarray | str:
 def place(base: Overview, base_bands: list[np.ndarray], frame: Overview, homography: np.ndarray) -> Placement:
     """Follow what `homography` misses between two overviews. `base_bands` are the base's smooth bands."""
     inside = _overlap(base, frame, homography)
-    flow = alignment.align(base.plane, _onto(base, frame.plane, homography), inside, 1)
+    flow = alignment.align(base.plane, _onto(base, frame.plane, homography), inside, 1, int(base.factor > 2))
     shared = np.flatnonzero(cv2.erode(inside, np.ones((7, 7), np.uint8)))
     shared = shared if len(shared) else np.arange(inside.size)
     shared = shared[:: len(shared) // _TONE_SAMPLES + 1]

@@ -11,8 +11,9 @@ from psyco_numba.merging.grid import Grid, Pass
 from psyco_numba.merging.prior import Prior
 from psyco_numba.runtime.driver import bind
 
-DENSITY_SHARE = 0.3
-"""Of the frames' part of the diagonal, in the preconditioner. They hold the finest detail far less firmly."""
+FINEST_SHARE = 0.2
+"""How firmly the frames hold the finest detail, as a share of their weight in each fine pixel."""
+_TIE = 0.7  # in the preconditioner, for each unit by which the finest detail is held less than the coarsest
 _SOLVED = 1e-6  # in units of the noise's variance
 
 
@@ -27,7 +28,25 @@ class Evidence(NamedTuple):
     """`(h, w)`: what the present estimate leaves unexplained."""
 
 
-def solve(grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps: int) -> np.ndarray:
+def _precondition(
+    grid: Grid, evidence: Evidence, prior: Prior, diagonal: np.ndarray, detailed: bool
+) -> np.ndarray:
+    """Fill the preconditioner's `diagonal`, and return the ties of the graph Laplacian that is added to it.
+
+    Frames hold coarse detail far more firmly than fine. Where the prior is weak, as it is in a `detailed`
+    plane, raising the fine detail to match saves a third of the steps.
+    """
+    density, stiffness = sum(evidence.weights) / grid.scale**2, 2 * grid.phases(prior.stiffness).sum(axis=0)
+    finest = 1 / (FINEST_SHARE / grid.scale**2 * density + stiffness)
+    grid.phases(diagonal)[:] = coarsest = 1 / (density + stiffness) if detailed else finest
+    ties = grid.coarse_zeros(len(prior.stiffness))
+    grid.phases(ties)[:] = _TIE * (finest - coarsest)
+    return ties
+
+
+def solve(
+    grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps: int, *, detailed: bool
+) -> np.ndarray:
     """The fine plane `c` that minimises `|A c - residuals|² + |D (departure + c)|²`, both weighted.
 
     `A` filters by `blur` and samples each frame. `D` takes steps between neighbours, which the prior's
@@ -41,16 +60,16 @@ def solve(grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps:
         spread, gather = grid.spreading(samples, roughly(blur), fine, total)
         return spread, (*gather, grid.smoothing(smoothed, prior.stiffness, total, products))
 
-    grid.set_amounts(samples, map(np.multiply, evidence.weights, evidence.residuals))
+    grid.set_amounts(samples, evidence.weights, evidence.residuals)
     grid.run(*applying(None, -prior.departure, search.residual))
     grid.set_amounts(samples, evidence.weights)
-    density = DENSITY_SHARE * sum(evidence.weights) / grid.scale**4
-    grid.phases(search.preconditioner)[:] = 1 / (2 * grid.phases(prior.stiffness).sum(axis=0) + density)
+    ties = _precondition(grid, evidence, prior, search.preconditioner, detailed)
 
-    descend = (bind(kernels.descend_band, grid.layout, search, length, products),)
+    descend = (bind(kernels.descend_band, grid.layout, search, length),)
+    sharpen = (grid.smoothing(search.residual, ties, search.response, products),)
     turn = (bind(kernels.turn_band, grid.layout, search, keep),)
     respond = turn, *applying(search.direction, search.direction, search.response)
-    grid.run(descend)
+    grid.run(descend, sharpen)
     before = np.inf
     for _ in range(steps):
         if (energy := products.sum()) < _SOLVED:
@@ -58,5 +77,5 @@ def solve(grid: Grid, blur: np.ndarray, evidence: Evidence, prior: Prior, steps:
         keep[0] = energy / before
         grid.run(*respond)
         length[0], before = energy / products.sum(), energy
-        grid.run(descend)
+        grid.run(descend, sharpen)
     return search.solution

@@ -10,6 +10,7 @@ from psyco_numba.align.photograph import Photograph
 from psyco_numba.align.statistics import high_pass
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.merging.agreement import BLUR_SIGMA, WINDOW, Misfit, Tolerance, novelty, sharpness
+from psyco_numba.merging.averaging import averaged
 from psyco_numba.merging.camera import Camera, blur_taps, coding_error
 from psyco_numba.merging.cells import CELL, around, on_cells, on_pixels
 from psyco_numba.merging.grid import COLUMN_MULTIPLE, RIM, ROW_MULTIPLE, Grid
@@ -23,7 +24,7 @@ MARGIN = 8
 """Input pixels of context on each side of a tile."""
 LEAST_ROUNDS = 2
 """There is otherwise one for each unit of the scale, since a finer grid needs motion more exactly."""
-STEPS, CHROMA_STEPS = 6, 2
+STEPS, CHROMA_STEPS = 4, 2
 """Of the solver in each round, for each unit of the scale: a finer grid converges more slowly."""
 UNRESOLVED = 0.2, 0.02
 """The share of the base's fine contrast that a true frame may leave unexplained: at first, and later."""
@@ -109,7 +110,7 @@ class Tile:
         own[MARGIN : height - MARGIN, MARGIN : width - MARGIN] = CELL**2
         self._own = on_cells(own)
         self.grid, self._coarse_grid = Grid(shape, scene.scale, threads), Grid(shape, 1, threads)
-        self._rgb = scene.base.rgb
+        self._rgb, self._halved_chroma = scene.base.rgb, scene.base.rgb and scene.damage.subsampled
         self.base, clear = _read_mirrored(scene.base, origin, shape)
         self.estimate, _ = _read_mirrored(scene.estimate, origin, shape, scene.scale)
         self.inside = np.pad(clear[RIM:-RIM, RIM:-RIM], RIM).astype(np.float32)
@@ -143,11 +144,13 @@ class Tile:
         pairs = zip(views, grid.sample(patches, _shifts(views)), strict=True)
         return [view.misfit(plane, predicted, tolerance.energy) for view, predicted in pairs]
 
-    def differences(self, plane: int, camera: Camera) -> list[Misfit]:
-        """How each frame differs from the base's own pixels, interpolated."""
+    def differences(self, plane: int, camera: Camera, views: Sequence[View] = ()) -> list[Misfit]:
+        """How each frame, or each of `views`, differs from the base's own pixels, interpolated."""
         grid = self._coarse_grid
         patches = grid.patches(grid.split(self.base[plane]), blur_taps(1))
-        return self._misfits(self.views, plane, grid, patches, self._tolerance(plane, camera, first=True))
+        return self._misfits(
+            views or self.views, plane, grid, patches, self._tolerance(plane, camera, first=True)
+        )
 
     def track(self, views: Sequence[View], patches: np.ndarray, camera: Camera, *, first: bool) -> None:
         """Fit each view better to `patches`, which are of the estimate if `first`."""
@@ -183,19 +186,25 @@ class Tile:
                 misfits = self._misfits(views, 0, grid, overall.patches, tolerance)
             trusts, judged = merits * [misfit.trust(tolerance) for misfit in misfits], [misfits]
             if number == rounds - 1:  # motion is settled, so the other planes can have their say
-                planes += [_Plane(grid, *pair) for pair in zip(self.estimate[1:], cameras[1:], strict=False)]
-                judged += [
-                    self._judge(views, index, planes[index], trusts) for index in range(1, len(planes))
-                ]
+                for index, own in enumerate(cameras[1:], 1):
+                    tolerance = self._tolerance(index, own, first=True)
+                    if self._halved_chroma:
+                        judged.append(self.differences(index, own, views))
+                    else:
+                        planes.append(_Plane(grid, self.estimate[index], own))
+                        judged.append(self._misfits(views, index, grid, planes[-1].patches, tolerance))
+                    trusts *= [each.trust(tolerance) for each in judged[-1]]
             total = np.square(trusts.sum(axis=0))
             support = total / (total + 0.5)
             samples = grid.pack([np.zeros((2, *grid.shape), np.float32), *_shifts(views)])
             for index, plane in enumerate(planes):
                 self._improve(views, samples, index, plane, judged[index], trusts, support)
         served[kept] = self._count(trusts)
-        return Merged(
-            np.array([grid.join(plane.correction) for plane in planes]), support, served, copied, misfits
-        )
+        corrections = [grid.join(plane.correction) for plane in planes]
+        for index in range(len(planes), len(cameras)):
+            noisy = cameras[index].noise / (cameras[index].noise + self._coding[index] / 2)
+            corrections.append(averaged(self.base[index], self.estimate[index], judged[index], trusts, noisy))
+        return Merged(np.array(corrections), support, served, copied, misfits)
 
     def clear(self, plane: int, camera: Camera) -> np.ndarray:
         """For each cell, from 0 where the base's fine contrast is only noise, to 1 where it is far more."""
@@ -215,14 +224,6 @@ class Tile:
 
     def _count(self, shares: np.ndarray) -> np.ndarray:
         return (shares * self._own).sum(axis=(1, 2), dtype=float)
-
-    def _judge(self, views: Sequence[View], index: int, plane: _Plane, trusts: np.ndarray) -> list[Misfit]:
-        """The misfits of a further plane. Lowers `trusts` where a frame differs in it."""
-        tolerance = self._tolerance(index, plane.camera, first=True)
-        misfits = self._misfits(views, index, self.grid, plane.patches, tolerance)
-        for trust, misfit in zip(trusts, misfits, strict=True):
-            trust *= misfit.trust(tolerance)
-        return misfits
 
     def _improve(
         self,
@@ -251,5 +252,6 @@ class Tile:
             [wanted - grid.centres(plane.patches), *(misfit.residual for misfit in misfits)],
         )
         prior = plane.expectation.prior(plane.correction, doubt)
-        steps = (CHROMA_STEPS if index and self._rgb else STEPS) * max(grid.scale, 2)
-        plane.correction += solve(grid, camera.blur(grid.scale), evidence, prior, steps)
+        detailed = not (index and self._rgb)
+        steps = (STEPS if detailed else CHROMA_STEPS) * max(grid.scale, 2)
+        plane.correction += solve(grid, camera.blur(grid.scale), evidence, prior, steps, detailed=detailed)

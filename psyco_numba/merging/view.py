@@ -1,4 +1,4 @@
-"""One frame as a tile of the base sees it, and the fine tracking of its motion.
+"""One frame as a tile of the base sees it, and where its samples lie.
 
 A frame is never interpolated, which would blur its aliasing away. Each pixel of the base is given the
 frame's nearest pixel, with the shift of under half a pixel at which that one really lies.
@@ -9,20 +9,16 @@ import numpy as np
 
 from psyco_numba.align.homography import corners, jacobian, project, translation
 from psyco_numba.align.photograph import Photograph, Window
-from psyco_numba.align.statistics import block_mean, local_mean, on_fine_grid
 from psyco_numba.merging.agreement import Misfit
 from psyco_numba.merging.cells import CELL, PLAIN_SUMS, SLOPE_SUMS, Samples, compare_band, on_pixels
 from psyco_numba.merging.exposure import ToneCurve
 from psyco_numba.merging.grid import Grid
 from psyco_numba.merging.placement import Placement
+from psyco_numba.merging.tracking import better_flow
 from psyco_numba.runtime.driver import bind
 from psyco_numba.runtime.jit import band_kernel
 from psyco_numba.runtime.vectors import pointer
 
-WINDOWS = 1.4, 3.5, 10.0
-"""The sigmas, in input pixels, of the windows over which flow is fitted."""
-DAMPING = 1.0
-SIGNIFICANT = 0.4
 PLAY = 6
 """Pixels by which tracking may leave the coarse flow."""
 _FURTHEST = np.float32(0.55)  # a patch soon goes astray beyond its pixel
@@ -72,26 +68,6 @@ def _snap_band(
         row, column = row if present else zero, column if present else zero
         indices[y, x], presence[y, x] = np.int32(row) * shape[1] + np.int32(column), present
         shifts[0, y, x], shifts[1, y, x] = shift_x if present else zero, shift_y if present else zero
-
-
-def _fit_flow(moments: list[np.ndarray], sigma: float, step: int, wider: np.ndarray | None) -> np.ndarray:
-    """The flow `(2, h, w)` over windows of `sigma`, from `moments` summed over blocks of `step` pixels.
-
-    It is that of the `wider` windows, except where these contradict it.
-    """
-    xx, xy, yy, x, y, u, v = (local_mean(each, sigma / step) for each in moments)
-    damping = DAMPING * (step / sigma) ** 2
-    x += u * (damping * (CELL / step) ** 2)
-    y += v * (damping * (CELL / step) ** 2)
-    xx += damping
-    yy += damping
-    found = np.array([yy * x - xy * y, xx * y - xy * x]) / np.maximum(xx * yy - xy * xy, damping**2)
-    if wider is None:
-        return found
-    du, dv = change = found - wider
-    surprise = local_mean((xx * du + 2 * xy * dv) * du + yy * dv * dv, sigma / step)
-    surprise = np.square(surprise * ((sigma / step) ** 2 / SIGNIFICANT))
-    return wider + surprise / (1 + surprise) * change
 
 
 class View:
@@ -147,18 +123,7 @@ class View:
         return Misfit.of(predicted[0], self._compare(plane, predicted, PLAIN_SUMS), usual)
 
     def track(self, predicted: np.ndarray, usual: np.ndarray, noise: float) -> None:
-        """Take a step of Lucas and Kanade's method, given what `Grid.sample` `predicted` with its gradient.
-
-        Each place takes the widest of `WINDOWS` whose answer the narrower ones do not contradict, so that
-        noise does not shake a scene that moves as one.
-        """
+        """Follow the motion better, given what `Grid.sample` `predicted` with its gradient."""
         sums = self._compare(0, predicted, PLAIN_SUMS + SLOPE_SUMS)
-        misfit = Misfit.of(predicted[0], sums, usual)
-        across, down, xx, xy, yy, x, y = sums[PLAIN_SUMS:] / (noise + misfit.energy)
-        (u, v), x, y = self._flow, x - misfit.lighting * across, y - misfit.lighting * down
-        moments = [xx, xy, yy, xx * u + xy * v - x, xy * u + yy * v - y, u, v]
-        fewer, (narrow, middle, wide) = [4 * block_mean(each, 2) for each in moments], WINDOWS
-        answer = _fit_flow(fewer, middle, 2 * CELL, _fit_flow(fewer, wide, 2 * CELL, None))
-        answer = _fit_flow(moments, narrow, CELL, np.array([on_fine_grid(each, 2) for each in answer]))
-        self._flow += (answer - self._flow).clip(-1, 1)
+        self._flow = better_flow(self._flow, sums, Misfit.of(predicted[0], sums, usual), noise)
         self._snap()

@@ -3,6 +3,7 @@
 A tile's rows run into one another, so its rim is compared only where the fine plane is zero round it.
 """
 
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,14 +11,17 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 from psyco_numba.align.photograph import Photograph
+from psyco_numba.align.statistics import block_mean, local_mean, on_fine_grid
 from psyco_numba.imaging.resample import reduce
+from psyco_numba.merging.agreement import WINDOW, Misfit, novelty
 from psyco_numba.merging.camera import blur_taps, roughly
-from psyco_numba.merging.cells import Samples, compare_band
+from psyco_numba.merging.cells import Samples, around, compare_band
 from psyco_numba.merging.exposure import ToneCurve
 from psyco_numba.merging.grid import DIRECTIONS, RIM, Grid
 from psyco_numba.merging.placement import Placement
 from psyco_numba.merging.prior import Prior
 from psyco_numba.merging.solver import Evidence, solve
+from psyco_numba.merging.tracking import better_flow
 from psyco_numba.merging.view import View
 from psyco_numba.runtime.driver import bind, run_bands
 
@@ -129,8 +133,8 @@ def test_steps_and_smoothing(rng, scale):
     np.testing.assert_allclose(products, (expected * picture).reshape(SHAPE[0], -1).sum(axis=1), atol=1e-3)
 
 
-@pytest.mark.parametrize("scale", [1, 2, 3])
-def test_the_solver_zeroes_the_gradient_of_its_objective(rng, scale):
+@pytest.mark.parametrize(("scale", "detailed"), [(1, True), (2, True), (2, False), (3, True)])
+def test_the_solver_zeroes_the_gradient_of_its_objective(rng, scale, detailed):
     grid, blur, stiffness = Grid(SHAPE, scale, 1), blur_taps(scale), noise(rng, 4, *SHAPE) / 10 + 0.1
     frames = noise(rng, 3, 2, *SHAPE), rimless(noise(rng, 3, *SHAPE) + 1), noise(rng, 3, *SHAPE)
     evidence = Evidence(grid.pack(frames[0]), *frames[1:])
@@ -142,7 +146,8 @@ def test_the_solver_zeroes_the_gradient_of_its_objective(rng, scale):
             total += spread(weights * (recorded(correction, rough, shifts) - residual), rough, shifts)
         return np.abs(total[1:-1, 1:-1]).max()
 
-    solution = solve(grid, blur, evidence, Prior(stored(grid, stiffness), grid.split(departure)), 60)
+    prior = Prior(stored(grid, stiffness), grid.split(departure))
+    solution = solve(grid, blur, evidence, prior, 60, detailed=detailed)
     assert gradient(grid.join(solution)) < 2e-3 * gradient(np.zeros_like(departure))
 
 
@@ -181,3 +186,51 @@ def test_comparing_sums_each_cell(rng, slopes):
     run_bands(SHAPE[0] // 2, bind(compare_band, plane, samples, predicted, sums))
     np.testing.assert_allclose(sums, expected, atol=1e-6)
     np.testing.assert_allclose(predicted[0], r, atol=1e-6)
+
+
+def cell_sums(rng):
+    """Those of the smallest tile."""
+    sums = 8 * noise(rng, 10, 10, 16)
+    sums[0], sums[[2, 5, 7]] = rng.integers(5, size=(10, 16)), 20 + 10 * sums[[2, 5, 7]].clip(0)
+    return sums
+
+
+def test_a_misfit_leaves_out_the_lighting_of_calm_cells(rng):
+    sums, usual = cell_sums(rng), 3 + noise(rng, 10, 16)
+    misfit, (present, mean, square) = Misfit.of(sums[0], sums, usual), sums[:3] / 4
+    calm = usual / (usual + square / 4)
+    top, bottom = (local_mean(block_mean(calm * each, 2), 2) for each in (mean, present))
+    lighting = on_fine_grid(top / (bottom + 1e-3), 2)
+    energy = around(np.abs(square - 2 * lighting * mean + lighting**2 * present), WINDOW)
+    np.testing.assert_allclose(misfit[1:], [lighting, mean - lighting * present, energy, present], atol=1e-5)
+    share = 1 / (1 + ((0.2 * energy + 0.02) / 2) ** 4)
+    found = novelty(misfit, misfit._replace(energy=np.full_like(energy, 2)))
+    np.testing.assert_allclose(found, ((share - 0.01) / 0.99).clip(0), atol=1e-5)
+
+
+def test_flow_solves_each_window_and_yields_to_the_wider(rng):
+    sums, flow = cell_sums(rng), noise(rng, 2, 10, 16)
+    misfit = Misfit.of(sums[0], sums, 3 + noise(rng, 10, 16))
+    across, down, xx, xy, yy, x, y = sums[3:] / (2 + misfit.energy)
+    matrix = np.array([[xx, xy], [xy, yy]])
+    pull = np.einsum("ijhw,jhw->ihw", matrix, flow) - [x, y] + misfit.lighting * [across, down]
+
+    def each(function, planes):
+        return function(planes) if planes.ndim == 2 else np.array([each(function, part) for part in planes])
+
+    answer = None
+    for sigma, step in (10, 2), (3.5, 2), (1.4, 1):
+        damping, blur = 4 / sigma**2, partial(local_mean, sigma=sigma / 2 / step)
+        terms = matrix + damping * np.eye(2)[..., None, None], pull + damping * flow
+        left, right = (each(blur, each(partial(block_mean, scale=step), term)) for term in terms)
+        found = np.linalg.solve(left.T, right.T[..., None])[..., 0].T
+        if answer is not None:
+            answer = each(partial(on_fine_grid, scale=2 // step), answer)
+            surprise = (
+                blur(np.einsum("ihw,ijhw,jhw->hw", found - answer, left, found - answer)) / damping / 0.4
+            ) ** 2
+            found = answer + surprise / (1 + surprise) * (found - answer)
+        answer = found
+    np.testing.assert_allclose(
+        better_flow(flow, sums, misfit, 2.0), flow + (answer - flow).clip(-1, 1), atol=1e-4
+    )

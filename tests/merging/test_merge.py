@@ -9,6 +9,8 @@ import pytest
 import psyco_numba as psyco
 from bench.bursts import hand_held, lattice, passing, psnr
 from psyco_numba.errors import InputError
+from psyco_numba.imaging.colour import luma
+from psyco_numba.io import read_image
 from psyco_numba.merging import burst, placement, tiling
 from psyco_numba.merging.exposure import fit_tones
 
@@ -38,6 +40,32 @@ def test_eight_frames_beat_one(scene):
 def test_whole_scales(photo, scale, noise, least):
     shots = hand_held(photo[: 64 * scale, -64 * scale :, 1], scale, 4, noise)
     assert gain(merge(shots.frames, scale, base=0).image, shots) > least
+
+
+def chroma_gain(shots, area=np.s_[:]):
+    """Over one frame, when all are JPEGs with halved chroma."""
+    files = [
+        cv2.imencode(".jpg", frame[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, 90])[1] for frame in shots.frames
+    ]
+    pictures = [read_image(file.tobytes()) for file in files]
+    frames, damage = [each.pixels for each in pictures], pictures[0].damage
+    assert damage.subsampled
+    results = merge(frames, base=0, damage=damage).image, upscale(frames[0], damage=damage), shots.truth
+    merged, single, truth = ((each - luma(each)[..., None])[area] for each in results)
+    return psnr(merged, truth) - psnr(single, truth)
+
+
+def test_halved_chroma_is_averaged(scene):
+    assert chroma_gain(hand_held(scene, noise=5)) > 0.4
+
+
+def test_a_passing_tint_leaves_no_ghost_in_halved_chroma(scene):
+    def tint(view, index):
+        view = view.copy()
+        view[40:88, 40:88] += np.array([30, -15, 0]) * (index > 3)
+        return view
+
+    assert chroma_gain(hand_held(scene, edit=tint), np.s_[24:72, 24:72]) > -0.05
 
 
 @pytest.mark.parametrize("size", [(72, 72), (60, 130), (250, 250)])
