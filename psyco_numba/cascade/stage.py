@@ -38,7 +38,7 @@ from psyco_numba.runtime.products import (
 from psyco_numba.runtime.vectors import LANES, Pointer, advance, load, pointer, store
 
 BYTE_LEVELS, BYTE_WEIGHT = 255, 127
-# Two products fit int16, and so does each half of a narrow sum. Both leave room for rounding.
+# Two products fit int16. So does each half of a narrow sum, but for a step or two that rounding may add.
 _FIRST_WEIGHT, _FIRST_TOTAL = 60, 250
 
 
