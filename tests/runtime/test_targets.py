@@ -12,6 +12,7 @@ TARGETS = {"generic": "", "haswell": "+avx,+avx2,+fma"}
 TWINS = (  # each further kernel would take seconds to compile
     "tests/models/test_twins.py::test_cascade",
     "tests/cascade/test_bytes.py::test_a_product_of_bytes_is_exact_until_it_saturates",
+    "tests/cascade/test_bytes.py::test_folding_into_bytes_matches_numpy",
 )
 
 
