@@ -17,6 +17,7 @@ from psyco_numba.engine.apply import apply_method
 from psyco_numba.engine.learning import Example, Run
 from psyco_numba.engine.method import NOISE, Colour, describe
 from psyco_numba.errors import InputError
+from psyco_numba.imaging.units import to_dtype
 
 _MOST_LUMA, _MOST_COLOUR = 100e6, 20e6  # cells in a pool
 _SAMPLE_IMAGES = 80
@@ -100,11 +101,13 @@ class Material:
         """Mean PSNR, with the error of rounding to 8 bits added so that a blank piece cannot dominate."""
         scale = self._design.scale
         method, errors = Cascade(arrays, scale), []
+        # A cascade learns nothing of the quiet pixels that it skips, so it is scored as it runs.
+        dtype = np.uint8 if self._run.eight_bit and self._design.quiet else np.float32
         for low, high, damage in self.checks:
             colour, pixels = (
                 Colour.RGB if low.ndim == 3 else Colour.BANDS,
-                np.atleast_3d(low).astype(np.float32),
+                to_dtype(np.atleast_3d(low), np.dtype(dtype)),
             )
             estimate = apply_method(method, scale, pixels, colour, damage, False, self._run.threads)
-            errors.append(np.mean((estimate - np.atleast_3d(high)) ** 2) + 1 / 12)
+            errors.append(np.mean((estimate.astype(np.float32) - np.atleast_3d(high)) ** 2) + 1 / 12)
         return float(np.mean(10 * np.log10(255**2 / np.array(errors))))
