@@ -8,7 +8,10 @@ from scipy.ndimage import gaussian_filter
 import psyco_numba as psyco
 from psyco_numba.anchored.trainer import ridge
 from psyco_numba.cascade.training import trainer
+from psyco_numba.cascade.training.harm import harm
+from psyco_numba.engine.learning import Run
 from psyco_numba.imaging.resample import enlarge, reduce
+from psyco_numba.models.catalogue import read_recipe
 
 SMALL = {"recipe": "fast", "steps": 150, "batch": 2, "sizes": [1.0], "drawings": 0}
 
@@ -142,6 +145,23 @@ def test_more_units_or_stages_start_from_the_same_result(images, widths):
     grown = psyco.train(images, 3, start=start, widths=widths, steps=0, chroma_steps=0, sizes=[1.0])
     assert grown.arrays["widths"].tolist() == widths
     assert psyco.upscale(image, model=grown) == pytest.approx(psyco.upscale(image, model=start), abs=0.3)
+
+
+def test_a_training_jpeg_is_told_as_its_file_would_be(images, rng):
+    recipe = read_recipe("photo", 2)
+    settings = recipe | {key: float(key == "jpeg_share") for key in recipe if key.endswith("_share")}
+    sharp = np.dstack([images[0][:32, :32]] * 3).astype("f")[..., :3]
+    told = [harm(sharp, 2, settings, rng, Run(0, 1)).damage for _ in range(20)]
+    assert all(each.step and each.chroma_step and not each.deblocked_step for each in told)
+    assert {each.subsampled for each in told} == {False, True}
+
+
+def test_a_cascade_that_skips_is_scored_as_it_runs(images):
+    def score(quiet):
+        settings = {"start": "fast", "recipe": "fast", "widths": [24, 24], "quiet": quiet, "sizes": [1.0]}
+        return psyco.train(images, 2, steps=0, **settings).recipe["psnr_before"]
+
+    assert score(2.0) > score(1000.0) + 0.5
 
 
 def test_a_time_budget_replaces_the_count_of_steps(images):

@@ -11,9 +11,10 @@ from scipy.ndimage import gaussian_filter
 from psyco_numba.engine.learning import Example, Run
 from psyco_numba.errors import require_extra
 from psyco_numba.imaging.colour import luma
-from psyco_numba.imaging.damage import WHITE_CHROMA, WHITE_LUMA, Damage, mean_step
+from psyco_numba.imaging.damage import WHITE_CHROMA, WHITE_LUMA, Damage
 from psyco_numba.imaging.resample import crop_to_multiple, reduce
 from psyco_numba.imaging.units import to_dtype
+from psyco_numba.io.quantisers import pillow_damage
 
 Settings = Mapping[str, Any]
 
@@ -53,8 +54,7 @@ def _jpeg(
     subsampling = int(rng.choice([0, 1, 2], p=[0.2, 0.08, 0.72]))
     quality = int(rng.integers(lowest, max(lowest, highest) + 1))
     coded = _coded(pixels, "JPEG", quality=quality, subsampling=subsampling)
-    luma, chroma, *_ = [mean_step(table) for table in coded.quantization.values()] + [0.0]
-    return np.asarray(coded, np.float32), Damage(luma, chroma, pixels.ndim == 3 and subsampling > 0)
+    return np.asarray(coded, np.float32), pillow_damage(coded) or Damage()
 
 
 def _webp(pixels: np.ndarray, lowest: int, rng: np.random.Generator) -> tuple[np.ndarray, Damage]:
