@@ -40,7 +40,7 @@ class Cascade(LocalMethod):
     def __init__(self, arrays: Mapping[str, np.ndarray], scale: int, variant: _Variant | None = None) -> None:
         self._design = design = Design.of(arrays, scale)
         byte_shapes = {name: shape for stage in design.stages for name, shape in stage.byte_shapes.items()}
-        self._calibrated = all(name in arrays for name in byte_shapes)
+        self._calibrated = any(name.endswith("_0_bytes") for name in arrays)
         for name, shape in (design.shapes | (byte_shapes if self._calibrated else {})).items():
             if arrays[name].shape != shape:
                 raise InputError(f"array {name!r} has shape {arrays[name].shape}, not {shape}")

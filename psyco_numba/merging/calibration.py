@@ -6,7 +6,6 @@ beyond the frames' Nyquist frequency than scenes do. Frequencies are in cycles f
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from operator import methodcaller
 from typing import Any, NamedTuple
 
@@ -44,9 +43,9 @@ class Powers(NamedTuple):
 
 
 def calibrate(tiles: Sequence[Tile], each: Map) -> list[Camera]:
-    """A camera for each plane."""
+    """A camera for each plane. Threads take a tile each, since all its planes share one scratch."""
     list(each(_track, tiles))
-    cameras = list(each(partial(_first_camera, tiles), range(len(tiles[0].base))))
+    cameras = [_first_camera(tiles, plane, each) for plane in range(len(tiles[0].base))]
     for step in range(ALIASING_STEPS):
         results = list(each(methodcaller("merge", cameras[:1]), tiles))
         if not step:
@@ -67,18 +66,18 @@ def _track(tile: Tile) -> None:
     tile.track(tile.views, tile.patches(tile.estimate[0], FIRST_GUESS), FIRST_GUESS, first=True)
 
 
-def _first_camera(tiles: Sequence[Tile], plane: int) -> Camera:
+def _first_camera(tiles: Sequence[Tile], plane: int, each: Map) -> Camera:
     """The noise that the frames' differences show, and the softness that the estimate undid."""
-    energy, bias = _quiet_levels(tiles, [tile.differences(plane, FIRST_GUESS) for tile in tiles])
+    energy, bias = _quiet_levels(tiles, list(each(methodcaller("differences", plane, FIRST_GUESS), tiles)))
     # A difference has the noise of two frames, and the quantile lies below the mean.
     camera = Camera(max(energy / 1.3, LEAST_NOISE), max(bias, LEAST_MOTTLE))
     shown, evidence = 0.0, TINY
     for tile in tiles:
         sharp, soft = (
-            tile.grid.centres(tile.patches(tile.estimate[plane], camera._replace(softness=each)))
-            for each in (0.0, 1.0)
+            tile.grid.centres(tile.patches(tile.estimate[plane], camera._replace(softness=share)))
+            for share in (0.0, 1.0)
         )
-        residual, softening = (local_mean(each - sharp, 0.8) for each in (tile.base[plane], soft))
+        residual, softening = (local_mean(seen - sharp, 0.8) for seen in (tile.base[plane], soft))
         weighted = (
             softening
             * tile.inside

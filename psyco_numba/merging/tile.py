@@ -24,7 +24,7 @@ MARGIN = 8
 """Input pixels of context on each side of a tile."""
 LEAST_ROUNDS = 2
 """There is otherwise one for each unit of the scale, since a finer grid needs motion more exactly."""
-STEPS, CHROMA_STEPS = 4, 2
+STEPS, DETAILED_STEPS, CHROMA_STEPS = 6, 4, 2
 """Of the solver in each round, for each unit of the scale: a finer grid converges more slowly."""
 UNRESOLVED = 0.2, 0.02
 """The share of the base's fine contrast that a true frame may leave unexplained: at first, and later."""
@@ -252,6 +252,7 @@ class Tile:
             [wanted - grid.centres(plane.patches), *(misfit.residual for misfit in misfits)],
         )
         prior = plane.expectation.prior(plane.correction, doubt)
-        detailed = not (index and self._rgb)
-        steps = (STEPS if detailed else CHROMA_STEPS) * max(grid.scale, 2)
+        chroma = bool(index and self._rgb)
+        detailed = grid.scale == 2 and not chroma  # at other scales, that preconditioner gives worse pictures
+        steps = (DETAILED_STEPS if detailed else CHROMA_STEPS if chroma else STEPS) * max(grid.scale, 2)
         plane.correction += solve(grid, camera.blur(grid.scale), evidence, prior, steps, detailed=detailed)

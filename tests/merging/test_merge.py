@@ -42,6 +42,17 @@ def test_whole_scales(photo, scale, noise, least):
     assert gain(merge(shots.frames, scale, base=0).image, shots) > least
 
 
+def test_no_two_threads_work_on_one_tile(shots, monkeypatch):
+    jobs, calibrate = [], tiling.calibrate
+
+    def watched(tiles, each):
+        return calibrate(tiles, lambda work, items: (jobs.append(items == tiles), each(work, items))[1])
+
+    monkeypatch.setattr(tiling, "calibrate", watched)
+    merge(shots.frames, base=0)
+    assert len(jobs) > 2 and all(jobs)
+
+
 def chroma_gain(shots, area=np.s_[:]):
     """Over one frame, when all are JPEGs with halved chroma."""
     files = [
