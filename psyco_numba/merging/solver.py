@@ -34,7 +34,7 @@ def _precondition(
     """Fill the preconditioner's `diagonal`, and return the ties of the graph Laplacian that is added to it.
 
     Frames hold coarse detail far more firmly than fine. Where the prior is weak, as it is in a `detailed`
-    plane, raising the fine detail to match saves a third of the steps.
+    plane, raising the fine detail to match saves a third of the steps at x2.
     """
     density, stiffness = sum(evidence.weights) / grid.scale**2, 2 * grid.phases(prior.stiffness).sum(axis=0)
     finest = 1 / (FINEST_SHARE / grid.scale**2 * density + stiffness)
