@@ -14,6 +14,7 @@ from psyco_numba.imaging.colour import luma
 from psyco_numba.imaging.damage import WHITE_CHROMA, WHITE_LUMA, Damage
 from psyco_numba.imaging.resample import crop_to_multiple, reduce
 from psyco_numba.imaging.units import to_dtype
+from psyco_numba.io.formats import webp
 from psyco_numba.io.quantisers import pillow_damage
 
 Settings = Mapping[str, Any]
@@ -41,11 +42,10 @@ def _reduced(
     )
 
 
-def _coded(pixels: np.ndarray, format: str, **options: Any) -> Any:
-    """The Pillow image that `pixels` become in a file."""
+def _coded(pixels: np.ndarray, format: str, **options: Any) -> io.BytesIO:
     file = io.BytesIO()
     Image.fromarray(to_dtype(pixels, np.dtype(np.uint8))).save(file, format, **options)
-    return Image.open(file)
+    return file
 
 
 def _jpeg(
@@ -53,18 +53,16 @@ def _jpeg(
 ) -> tuple[np.ndarray, Damage]:
     subsampling = int(rng.choice([0, 1, 2], p=[0.2, 0.08, 0.72]))
     quality = int(rng.integers(lowest, max(lowest, highest) + 1))
-    coded = _coded(pixels, "JPEG", quality=quality, subsampling=subsampling)
+    coded = Image.open(_coded(pixels, "JPEG", quality=quality, subsampling=subsampling))
     return np.asarray(coded, np.float32), pillow_damage(coded) or Damage()
 
 
 def _webp(pixels: np.ndarray, lowest: int, rng: np.random.Generator) -> tuple[np.ndarray, Damage]:
     """WebP stands for every codec that smooths its blocks. Their steps are known only roughly."""
-    quality = rng.uniform(lowest / 3, 95)
-    coded = _coded(pixels, "WEBP", quality=quality, method=1).convert("RGB" if pixels.ndim == 3 else "L")
-    # libwebp's curve from quality to VP8's index, and VP8's AC steps, which are twice an orthonormal DCT's.
-    index = 127 * (1 - (quality / 150 if quality < 75 else quality / 50 - 1) ** (1 / 3))
-    step = np.interp(index, [0, 54, 75, 96, 127], [4, 58, 100, 155, 284]) / 2 * rng.lognormal(0, 0.2)
-    return np.asarray(coded, np.float32), Damage(deblocked_step=float(step), subsampled=pixels.ndim == 3)
+    file = _coded(pixels, "WEBP", quality=rng.uniform(lowest / 3, 95), method=1)
+    damage = webp.damage_of(file.getvalue()).scaled(rng.lognormal(0, 0.2))
+    decoded = Image.open(file).convert("RGB" if pixels.ndim == 3 else "L")
+    return np.asarray(decoded, np.float32), damage._replace(subsampled=pixels.ndim == 3)
 
 
 def _noise(low: np.ndarray, most: float, rng: np.random.Generator) -> tuple[np.ndarray, float, float]:

@@ -34,7 +34,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         # Flat blocks are coded as zeros too, but take under 2 bytes for each 16x16 pixels of the image.
         check_filled(bytes(coded), 256 + image.height * image.width // 128)
     durations = [int.from_bytes(frame[12:15], "little") for frame in frames]
-    damage = damage_of(data)
+    damage = _damage_in(chunks)
     shape, metadata = (image.height, image.width, len(image.mode)), pillow.metadata_of(image)
 
     def decode(index: int) -> np.ndarray:
@@ -64,7 +64,11 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
 
 def damage_of(data: bytes) -> Damage:
     """What the first lossy frame's header tells."""
-    coded = (body for name, body in _all_chunks(data) if name == b"VP8 ")
+    return _damage_in(_all_chunks(data))
+
+
+def _damage_in(chunks: list[tuple[bytes, memoryview]]) -> Damage:
+    coded = (body for name, body in chunks if name == b"VP8 ")
     return next((vp8_damage(bytes(body[:74])) for body in coded), Damage())
 
 

@@ -9,7 +9,6 @@ from PIL import Image, ImageMode
 from psyco_numba.errors import InputError
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Colour, Page, decoding
-from psyco_numba.io.formats import webp
 from psyco_numba.io.formats.pillow import metadata_of
 from psyco_numba.io.metadata import exif
 from psyco_numba.io.metadata.record import INCH, Resolution
@@ -91,6 +90,8 @@ def upscale_image(
 def _damage_of(image: Image.Image) -> Damage | None:
     if image.format != "WEBP":
         return Damage() if image.format in _LOSSLESS else pillow_damage(image)
+    from psyco_numba.io.formats import webp
+
     # Pillow drops the file once it has the pixels, so the image keeps the answer for a second call.
     if (file := getattr(image, "fp", None)) and not file.closed:
         file.seek(0)
