@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psyco_numba.align.statistics import TINY, local_mean, on_fine_grid
+from psyco_numba.align.statistics import TINY
 from psyco_numba.merging.cells import CELL, area, around, get, halved, on_cells, on_pixels, put
+from psyco_numba.merging.filters import doubled, smoothed
 from psyco_numba.runtime.jit import kernel, leaf_kernel
 from psyco_numba.runtime.vectors import LANES, larger, smaller, splat
 
@@ -45,8 +46,8 @@ class Misfit(NamedTuple):
         """From `sums` of `compare_band`. Energy far over `usual` is no guide to lighting."""
         calm, unlit = (np.empty((count, *usual.shape), np.float32) for count in (2, 3))
         _weigh_by_calm(sums, usual, calm)
-        present, mean = (local_mean(each, LIGHTING_WINDOW / (2 * CELL)) for each in halved(calm))
-        lighting = on_fine_grid(mean / (present + 1e-3), 2)
+        present, mean = smoothed(halved(calm), LIGHTING_WINDOW / (2 * CELL))
+        lighting = doubled(mean / (present + 1e-3))
         _take_out(sums, lighting, unlit)
         return cls(raw, lighting, unlit[1], around(unlit[2], WINDOW), unlit[0])
 

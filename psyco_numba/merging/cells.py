@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from psyco_numba.align.statistics import block_mean, local_mean, on_fine_grid
+from psyco_numba.align.statistics import block_mean
+from psyco_numba.merging.filters import doubled, smoothed
 from psyco_numba.runtime.jit import band_kernel, inline
 from psyco_numba.runtime.vectors import LANES, Pointer, Vector, advance, load, pointer, store, sums_of_two
 
@@ -34,12 +35,12 @@ def on_cells(plane: np.ndarray) -> np.ndarray:
 
 def on_pixels(cells: np.ndarray) -> np.ndarray:
     """Cells interpolated back."""
-    return on_fine_grid(cells, CELL)
+    return doubled(cells)
 
 
 def around(cells: np.ndarray, sigma: float) -> np.ndarray:
     """The mean over a window of `sigma` pixels, counting the width that `on_cells` and `on_pixels` add."""
-    return local_mean(cells, sqrt(sigma**2 - 0.75) / CELL)
+    return smoothed(cells, sqrt(sigma**2 - 0.75) / CELL)
 
 
 def halved(planes: np.ndarray) -> np.ndarray:

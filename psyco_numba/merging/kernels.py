@@ -236,9 +236,14 @@ class Search(NamedTuple):
 
 
 @band_kernel
-def descend_band(band: int, worker: int, layout: Layout, search: Search, length: np.ndarray) -> None:
-    """Move the solution and its residual by `length[0]`, and apply the preconditioner's diagonal to that."""
-    step = length[0]
+def descend_band(
+    band: int, worker: int, layout: Layout, search: Search, length: np.ndarray, products: np.ndarray
+) -> None:
+    """Move the solution and its residual by `length[0]`, and apply the preconditioner's diagonal to that.
+
+    `products` gets the row's part of the product of the residual before and after.
+    """
+    step, product = length[0], splat(0.0)
     solution, residual, response = (
         pointer(search.solution),
         pointer(search.residual),
@@ -252,7 +257,10 @@ def descend_band(band: int, worker: int, layout: Layout, search: Search, length:
             left = multiply_add(load(residual, at), splat(-step), load(response, at))
             store(solution, at, moved)
             store(residual, at, left)
-            store(response, at, left * load(pointer(search.preconditioner), at - own))
+            scaled = left * load(pointer(search.preconditioner), at - own)
+            store(response, at, scaled)
+            product = multiply_add(product, left, scaled)
+    products[band] = total_of(product)
 
 
 @band_kernel

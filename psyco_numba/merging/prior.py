@@ -6,12 +6,12 @@ follows the correction so far: a model draws a hard edge well, and there the fra
 but of a texture with the same contrast it misses much.
 """
 
-from math import hypot
 from typing import NamedTuple
 
 import numpy as np
 
-from psyco_numba.align.statistics import high_pass, local_mean, on_fine_grid
+from psyco_numba.align.statistics import on_fine_grid
+from psyco_numba.merging.filters import smoothed
 from psyco_numba.merging.grid import DIRECTIONS, Grid
 
 WINDOW = 0.65
@@ -22,6 +22,8 @@ NOISE_FLOOR, FLOOR = 0.3, 0.8
 """The variance of a flat place: this share of the noise's, plus this."""
 DIAGONAL_SHARE = 0.25
 SIGNAL_SHARE = 0.025
+_SQUARED_LENGTHS = np.square(DIRECTIONS, dtype=np.float32).sum(axis=1)[:, None, None]
+_SHARES = np.where(_SQUARED_LENGTHS > 1, DIAGONAL_SHARE, 1).astype(np.float32)
 
 
 class Prior(NamedTuple):
@@ -38,16 +40,14 @@ class Expectation:
 
     def __init__(self, grid: Grid, estimate: np.ndarray, noise: float) -> None:
         self._grid, self._floor = grid, NOISE_FLOOR * noise + FLOOR
-        self.estimate, self._finest = grid.split(estimate), grid.split(high_pass(estimate, grid.scale))
+        self.estimate = grid.split(estimate)
+        self._finest = self.estimate - grid.split(smoothed(estimate, grid.scale))
         self._contrasts = across, down, *_ = self._energies(self.estimate)
         self._faint = noise / (noise + SIGNAL_SHARE * (across + down) / 2)
 
-    def _energies(self, fine: np.ndarray) -> list[np.ndarray]:
+    def _energies(self, fine: np.ndarray) -> np.ndarray:
         """For each of `DIRECTIONS`, the local mean square of the slope over an input pixel."""
-        return [
-            local_mean(squares, WINDOW) * (self._grid.scale / hypot(*direction)) ** 2
-            for direction, squares in zip(DIRECTIONS, self._grid.steps(fine), strict=True)
-        ]
+        return smoothed(self._grid.steps(fine), WINDOW) * (self._grid.scale**2 / _SQUARED_LENGTHS)
 
     def prior(self, correction: np.ndarray, doubt: np.ndarray) -> Prior:
         """The prior, given the fine plane of the `correction` so far.
@@ -56,12 +56,10 @@ class Expectation:
         out of the mean, as far as there is `doubt` of the base, from 0 to 1.
         """
         grid, stiffness = self._grid, self._grid.coarse_zeros(len(DIRECTIONS))
-        first = not correction.any()
-        variances = [(FIRST_SHARE if first else LATER_SHARE) * each + self._floor for each in self._contrasts]
-        if not first:
-            for variance, energy in zip(variances, self._energies(correction), strict=True):
-                variance += CORRECTION_SHARE * energy
-        for direction, variance, plane in zip(DIRECTIONS, variances, grid.phases(stiffness), strict=True):
-            np.divide(DIAGONAL_SHARE if all(direction) else 1, variance, out=plane)
+        if correction.any():
+            variances = LATER_SHARE * self._contrasts + CORRECTION_SHARE * self._energies(correction)
+        else:
+            variances = FIRST_SHARE * self._contrasts
+        np.divide(_SHARES, variances + self._floor, out=grid.phases(stiffness))
         noisy = grid.split(on_fine_grid(doubt * self._faint, grid.scale))
         return Prior(stiffness, correction + noisy * self._finest)

@@ -29,19 +29,21 @@ class Evidence(NamedTuple):
 
 
 def _precondition(
-    grid: Grid, evidence: Evidence, prior: Prior, diagonal: np.ndarray, detailed: bool
-) -> np.ndarray:
-    """Fill the preconditioner's `diagonal`, and return the ties of the graph Laplacian that is added to it.
+    grid: Grid, evidence: Evidence, prior: Prior, search: kernels.Search, products: np.ndarray, detailed: bool
+) -> list[Pass]:
+    """Fill the preconditioner's diagonal, and return any pass that adds a graph Laplacian to it.
 
     Frames hold coarse detail far more firmly than fine. Where the prior is weak, as it is in a `detailed`
     plane, raising the fine detail to match saves a third of the steps at x2.
     """
     density, stiffness = sum(evidence.weights) / grid.scale**2, 2 * grid.phases(prior.stiffness).sum(axis=0)
     finest = 1 / (FINEST_SHARE / grid.scale**2 * density + stiffness)
-    grid.phases(diagonal)[:] = coarsest = 1 / (density + stiffness) if detailed else finest
+    grid.phases(search.preconditioner)[:] = coarsest = 1 / (density + stiffness) if detailed else finest
+    if not detailed:
+        return []
     ties = grid.coarse_zeros(len(prior.stiffness))
     grid.phases(ties)[:] = _TIE * (finest - coarsest)
-    return ties
+    return [(grid.smoothing(search.residual, ties, search.response, products),)]
 
 
 def solve(
@@ -63,13 +65,12 @@ def solve(
     grid.set_amounts(samples, evidence.weights, evidence.residuals)
     grid.run(*applying(None, -prior.departure, search.residual))
     grid.set_amounts(samples, evidence.weights)
-    ties = _precondition(grid, evidence, prior, search.preconditioner, detailed)
+    sharpen = _precondition(grid, evidence, prior, search, products, detailed)
 
-    descend = (bind(kernels.descend_band, grid.layout, search, length),)
-    sharpen = (grid.smoothing(search.residual, ties, search.response, products),)
+    descend = (bind(kernels.descend_band, grid.layout, search, length, products),)
     turn = (bind(kernels.turn_band, grid.layout, search, keep),)
     respond = turn, *applying(search.direction, search.direction, search.response)
-    grid.run(descend, sharpen)
+    grid.run(descend, *sharpen)
     before = np.inf
     for _ in range(steps):
         if (energy := products.sum()) < _SOLVED:
@@ -77,5 +78,5 @@ def solve(
         keep[0] = energy / before
         grid.run(*respond)
         length[0], before = energy / products.sum(), energy
-        grid.run(descend, sharpen)
+        grid.run(descend, *sharpen)
     return search.solution

@@ -7,12 +7,12 @@ import cv2
 import numpy as np
 
 from psyco_numba.align.photograph import Photograph
-from psyco_numba.align.statistics import high_pass
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.merging.agreement import BLUR_SIGMA, WINDOW, Misfit, Tolerance, novelty, sharpness
 from psyco_numba.merging.averaging import averaged
 from psyco_numba.merging.camera import Camera, blur_taps, coding_error
 from psyco_numba.merging.cells import CELL, around, on_cells, on_pixels
+from psyco_numba.merging.filters import smoothed
 from psyco_numba.merging.grid import COLUMN_MULTIPLE, RIM, ROW_MULTIPLE, Grid
 from psyco_numba.merging.placement import Placement
 from psyco_numba.merging.prior import Expectation
@@ -115,7 +115,9 @@ class Tile:
         self.estimate, _ = _read_mirrored(scene.estimate, origin, shape, scene.scale)
         self.inside = np.pad(clear[RIM:-RIM, RIM:-RIM], RIM).astype(np.float32)
         self.views = [View(placement, self.grid, origin, self.inside) for placement in scene.placements]
-        self.contrast = [around(on_cells(np.square(high_pass(plane, 1))), WINDOW) for plane in self.base]
+        self.contrast = [
+            around(on_cells(np.square(plane - smoothed(plane, 1))), WINDOW) for plane in self.base
+        ]
         """For each plane and cell, the mean square of the base's fine detail."""
         self._coding = [
             coding_error(scene.damage, each, chroma=self._rgb and plane > 0)
@@ -144,13 +146,14 @@ class Tile:
         pairs = zip(views, grid.sample(patches, _shifts(views)), strict=True)
         return [view.misfit(plane, predicted, tolerance.energy) for view, predicted in pairs]
 
-    def differences(self, plane: int, camera: Camera, views: Sequence[View] = ()) -> list[Misfit]:
-        """How each frame, or each of `views`, differs from the base's own pixels, interpolated."""
+    def _from_base(self, views: Sequence[View], plane: int, tolerance: Tolerance) -> list[Misfit]:
         grid = self._coarse_grid
         patches = grid.patches(grid.split(self.base[plane]), blur_taps(1))
-        return self._misfits(
-            views or self.views, plane, grid, patches, self._tolerance(plane, camera, first=True)
-        )
+        return self._misfits(views, plane, grid, patches, tolerance)
+
+    def differences(self, plane: int, camera: Camera) -> list[Misfit]:
+        """How each frame differs from the base's own pixels, interpolated."""
+        return self._from_base(self.views, plane, self._tolerance(plane, camera, first=True))
 
     def track(self, views: Sequence[View], patches: np.ndarray, camera: Camera, *, first: bool) -> None:
         """Fit each view better to `patches`, which are of the estimate if `first`."""
@@ -189,7 +192,7 @@ class Tile:
                 for index, own in enumerate(cameras[1:], 1):
                     tolerance = self._tolerance(index, own, first=True)
                     if self._halved_chroma:
-                        judged.append(self.differences(index, own, views))
+                        judged.append(self._from_base(views, index, tolerance))
                     else:
                         planes.append(_Plane(grid, self.estimate[index], own))
                         judged.append(self._misfits(views, index, grid, planes[-1].patches, tolerance))
@@ -214,7 +217,9 @@ class Tile:
         self, views: Sequence[View], misfits: Sequence[Misfit], camera: Camera
     ) -> list[np.ndarray]:
         grid, clear = self.grid, self.clear(0, camera)
-        blurring = self.patches(-high_pass(self.estimate[0], BLUR_SIGMA * grid.scale), camera)
+        blurring = self.patches(
+            smoothed(self.estimate[0], BLUR_SIGMA * grid.scale) - self.estimate[0], camera
+        )
         return [
             sharpness(misfit, change[0] * view.samples.present, clear, camera.noise)
             for view, misfit, change in zip(

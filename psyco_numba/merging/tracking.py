@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from psyco_numba.align.statistics import local_mean, on_fine_grid
 from psyco_numba.merging.agreement import Misfit
 from psyco_numba.merging.cells import CELL, PLAIN_SUMS, area, get, halved, put
+from psyco_numba.merging.filters import doubled, smoothed
 from psyco_numba.runtime.jit import leaf_kernel
 from psyco_numba.runtime.vectors import LANES, larger, splat
 
@@ -28,11 +28,12 @@ def _moments(sums: np.ndarray, misfit: Misfit, noise: float, flow: np.ndarray, r
 
 
 @leaf_kernel
-def _solve(means: tuple[np.ndarray, ...], damping: float, wider: np.ndarray, result: np.ndarray) -> None:
+def _solve(means: np.ndarray, damping: float, wider: np.ndarray, result: np.ndarray) -> None:
     """Overwrite `result` with the equations' answer less `wider`, then with how far they prefer it."""
     for at in range(0, area(wider), LANES):
-        xx, xy, yy = get(means[0], at) + splat(damping), get(means[1], at), get(means[2], at) + splat(damping)
-        x, y, determinant = get(means[3], at), get(means[4], at), larger(xx * yy - xy * xy, splat(damping**2))
+        xx, yy = get(means, at, 0) + splat(damping), get(means, at, 2) + splat(damping)
+        xy, x, y = get(means, at, 1), get(means, at, 3), get(means, at, 4)
+        determinant = larger(xx * yy - xy * xy, splat(damping**2))
         u = (yy * x - xy * y) / determinant - get(wider, at, 0)
         v = (xx * y - xy * x) / determinant - get(wider, at, 1)
         for plane, value in enumerate((u, v, (xx * u + (xy + xy) * v) * u + yy * v * v)):
@@ -47,11 +48,11 @@ def _fit(
     It is that of the `wider` windows, except where these contradict it.
     """
     damping, found = DAMPING * (CELL / sigma) ** 2, np.empty((3, *flow.shape[1:]), np.float32)
-    means = tuple(local_mean(each, sigma / step) for each in (*moments[:3], *(moments[3:] + damping * flow)))
+    means = smoothed(np.concatenate((moments[:3], moments[3:] + damping * flow)), sigma / step)
     _solve(means, damping, np.zeros_like(flow) if wider is None else wider, found)
     if wider is None:
         return found[:2]
-    surprise = np.square(local_mean(found[2], sigma / step))
+    surprise = np.square(smoothed(found[2], sigma / step))
     return wider + surprise / (surprise + (SIGNIFICANT * (CELL / sigma) ** 2) ** 2) * found[:2]
 
 
@@ -65,5 +66,5 @@ def better_flow(flow: np.ndarray, sums: np.ndarray, misfit: Misfit, noise: float
     _moments(sums, misfit, noise, flow, moments)
     fewer = halved(moments), halved(flow)
     answer = _fit(*fewer, middle, 2 * CELL, _fit(*fewer, wide, 2 * CELL, None))
-    answer = _fit(moments, flow, narrow, CELL, np.array([on_fine_grid(each, 2) for each in answer]))
+    answer = _fit(moments, flow, narrow, CELL, doubled(answer))
     return flow + (answer - flow).clip(-1, 1)

@@ -41,7 +41,7 @@ def read_planes(
 def _snap_band(
     y: int,
     worker: int,
-    flow: tuple[np.ndarray, np.ndarray],
+    flow: np.ndarray,
     homography: np.ndarray,
     backwards: np.ndarray,
     shape: tuple[int, int],
@@ -58,7 +58,7 @@ def _snap_band(
     a, b, c, d, e, f, g, h, i = to[0], to[1], to[2], to[3], to[4], to[5], to[6], to[7], to[8]
     indices, shifts, presence = samples
     for x in range(inside.shape[1]):
-        across, down = np.float32(np.int32(x)) + flow[0][y, x], np.float32(y) + flow[1][y, x]
+        across, down = np.float32(np.int32(x)) + flow[0, y, x], np.float32(y) + flow[1, y, x]
         nearness = np.float32(1) / (g * across + h * down + i)
         u, v = (a * across + b * down + c) * nearness, (d * across + e * down + f) * nearness
         column, row = np.rint(u), np.rint(v)
@@ -107,8 +107,7 @@ class View:
         self._snap()
 
     def _snap(self) -> None:
-        flow = on_pixels(self._flow[0]), on_pixels(self._flow[1])
-        maps = flow, self._homography, self._backwards
+        maps = on_pixels(self._flow), self._homography, self._backwards
         self._grid.run((bind(_snap_band, *maps, self._valid.shape, self._inside, self.samples),))
         if not self._whole:
             self.samples.present[:] *= self._valid.take(self.samples.indices)

@@ -17,6 +17,7 @@ from psyco_numba.merging.agreement import WINDOW, Misfit, novelty
 from psyco_numba.merging.camera import blur_taps, roughly
 from psyco_numba.merging.cells import Samples, around, compare_band
 from psyco_numba.merging.exposure import ToneCurve
+from psyco_numba.merging.filters import doubled, smoothed
 from psyco_numba.merging.grid import DIRECTIONS, RIM, Grid
 from psyco_numba.merging.placement import Placement
 from psyco_numba.merging.prior import Prior
@@ -234,3 +235,20 @@ def test_flow_solves_each_window_and_yields_to_the_wider(rng):
     np.testing.assert_allclose(
         better_flow(flow, sums, misfit, 2.0), flow + (answer - flow).clip(-1, 1), atol=1e-4
     )
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (3, 9, 16), (2, 5, 40, 33), (7, 129)])
+def test_smoothing_and_doubling_planes_of_any_shape(rng, shape):
+    planes = rng.normal(size=shape).astype(np.float32)
+    for sigma in 0.65, 2, 3.98:
+        reach = int(3 * sigma + 0.5)
+        taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2)
+        padded = np.pad(planes, [(0, 0)] * (planes.ndim - 2) + [(reach, reach)] * 2, "symmetric")
+        expected = sliding_window_view(padded, (len(taps),) * 2, (-2, -1)) @ taps @ taps / taps.sum() ** 2
+        np.testing.assert_allclose(smoothed(planes, sigma), expected, atol=1e-5)
+
+    def twice(line):
+        return np.interp(np.arange(2 * len(line)) / 2 - 0.25, np.arange(len(line)), line)
+
+    expected = np.apply_along_axis(twice, -1, np.apply_along_axis(twice, -2, planes))
+    np.testing.assert_allclose(doubled(planes), expected, atol=1e-5)

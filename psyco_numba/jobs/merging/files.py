@@ -24,6 +24,7 @@ from psyco_numba.jobs.still.deciding import Still, decide_still
 from psyco_numba.jobs.still.pages import enlarge_region, finding, found_damage
 from psyco_numba.jobs.still.work import carry_sidecars, still_work
 from psyco_numba.merging.burst import Burst
+from psyco_numba.merging.tiling import workers
 from psyco_numba.pipeline.checks import check_count
 from psyco_numba.pipeline.merging import REGISTERED, at_scale, check_options
 from psyco_numba.runtime.atomic import file_ids, refuse_input
@@ -122,12 +123,7 @@ def _merge(
             "choose fewer, or raise --max-pixels (max_pixels=)"
         )
     stills = [_decide(frame, target, options, selection.aspect, may_pass=True) for frame in frames]
-    arrays: list[np.ndarray] = []
-    for frame, still in zip(frames, stills, strict=True):
-        tell(progress, _DECODED * len(arrays) / len(frames))
-        page = still.source.pages[0]
-        with blaming(frame.name, frame.place):
-            arrays.append(page.pixels().astype(working_dtype(page.dtype), copy=False))
+    arrays = _decode(frames, stills, options.threads, part_of(progress, 0, _DECODED))
     photographs = [
         _photograph(still.source.pages[0], pixels, options)
         for still, pixels in zip(stills, arrays, strict=True)
@@ -148,6 +144,27 @@ def _merge(
     with tasks.file_errors(base.place):
         report = tasks.deliver(work, Task(base.place, target), options, part_of(progress, REGISTERED, 1))
     return MergeReport(**vars(report), base=burst.base)
+
+
+def _decode(
+    frames: Sequence[Frame], stills: Sequence[Still], threads: int | None, progress: Progress | None
+) -> list[np.ndarray]:
+    """Each frame's pixels. Threads take a file each, since its pages share one stream."""
+
+    def pages_of(place: Place) -> dict[int, np.ndarray]:
+        found = {}
+        for index in (index for index, frame in enumerate(frames) if frame.place == place):
+            page = stills[index].source.pages[0]
+            with blaming(frames[index].name, place):
+                found[index] = page.pixels().astype(working_dtype(page.dtype), copy=False)
+        return found
+
+    arrays: dict[int, np.ndarray] = {}
+    with workers(threads) as each:
+        for found in each(pages_of, dict.fromkeys(frame.place for frame in frames)):
+            arrays |= found
+            tell(progress, len(arrays) / len(frames))
+    return [arrays[index] for index in range(len(frames))]
 
 
 def _decide(frame: Frame, target: Place, options: FileOptions, aspect: float, *, may_pass: bool) -> Still:
