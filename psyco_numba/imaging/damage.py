@@ -32,6 +32,8 @@ class Damage(NamedTuple):
     """A row and a column, each below 8, at which the blocks of `step` start."""
     table: tuple[float, ...] = ()
     """Luma's 64 steps, row by row, if the pixels were decoded with just these."""
+    iso: float = 0.0
+    """The camera's ISO speed. A high one lets a measurement of 8-bit pixels take faint grain for noise."""
 
     @property
     def lossy(self) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from psyco_numba.imaging.colour import BLUE, RED
 from psyco_numba.imaging.damage import Damage, mean_step
-from psyco_numba.imaging.noise import coded_chroma_noise, measure_noise
+from psyco_numba.imaging.noise import coded_chroma_noise, faint_noise, measure_noise
 from psyco_numba.imaging.quantisation import (
     BLOCK,
     CHROMA_RATIO,
@@ -125,6 +125,7 @@ def _examined(planes: _Planes, damage: Damage) -> Damage:
     blocks, chosen = blocks_of(planes.values, damage.grid), planes.unclipped(damage.grid)
     first = dct(blocks[0][chosen]).reshape(-1, BLOCK * BLOCK)
     noise, chroma = measure_noise(first, steps, _FAINTEST_NOISE * planes.eight_bit), 0.0
+    noise = max(noise, faint_noise(first, steps, damage.iso * planes.eight_bit))
     if noise and len(blocks) == 3:
         differences = dct(blocks[1:, chosen]).reshape(2, -1, BLOCK * BLOCK)
         coded = damage.chroma_step or damage.deblocked_step or damage.subsampled

@@ -20,6 +20,8 @@ _FEWEST_BLOCKS, _MANY_BLOCKS = 24, 3000
 _QUIETEST, _QUIET = 0.05, 0.2  # shares of the blocks
 _FINEST_MIDDLE, _FINEST_TOP = 0.36, 0.15  # under these shares of their steps, JPEG leaves too little noise
 _STRONGEST_SMOOTH_NOISE, _SMOOTH_SHARE = 12, 0.25
+_HIGH_ISO = 800  # from here up a camera leaves noise of about one level, which grows as the speed's root
+_LEAST_SEEN = 0.5  # levels
 _KEPT_OF_CHROMA = 0.7  # of noise at the lowest frequencies, through subsampling and a usual table
 
 _DOWN, _ACROSS = np.divmod(np.arange(BLOCK * BLOCK), BLOCK)
@@ -59,6 +61,18 @@ def measure_noise(coefficients: np.ndarray, steps: np.ndarray | None = None, fai
     # A camera's noise changes with brightness, and may be even only among blocks that are about as bright.
     thirds = np.array_split(np.argsort(coefficients[:, 0], kind="stable"), 3)
     return sorted(_sigma(coefficients[third], steps, faintest, smooth) for third in thirds)[1]
+
+
+def faint_noise(coefficients: np.ndarray, steps: np.ndarray | None, iso: float) -> float:
+    """What the quiet blocks hold, up to the noise that even a large sensor has at a high `iso`.
+
+    A camera smooths its noise until `measure_noise` cannot tell it from texture, but it is still seen.
+    """
+    if iso < _HIGH_ISO or len(coefficients) < _FEWEST_BLOCKS:
+        return 0.0
+    quiet = _Spectrum(*_unrounded(_quiet_power(coefficients), steps)[1].tolist())
+    sigma = math.sqrt(min(quiet.across, quiet.diagonal, quiet.down, iso / _HIGH_ISO))
+    return sigma if sigma > _LEAST_SEEN else 0.0
 
 
 def _sigma(coefficients: np.ndarray, steps: np.ndarray | None, faintest: float, smooth: float) -> float:

@@ -50,6 +50,21 @@ def test_smooth_noise_is_measured_at_middle_frequencies(rng):
     assert 0.75 < found / (10 * np.exp(-2 * (np.pi * blur / 4) ** 2)) < 1.15
 
 
+def test_a_high_iso_speed_shows_the_grain_that_a_camera_smoothed(rng):
+    sky = np.linspace(60, 180, 640)
+    image = as_bytes(sky + gaussian_filter(rng.normal(0, 3, (640, 640)), 0.6))
+    assert measured(image).noise == measured(image, Damage(iso=400)).noise == 0
+    truth = 3 * np.exp(-2 * (np.pi * 0.6 / 4) ** 2)
+    assert 0.75 < measured(image, Damage(iso=12800)).noise / truth < 1.15
+    assert measured(as_bytes(np.tile(sky, (640, 1))), Damage(iso=12800)).noise == 0
+
+
+def test_texture_passes_for_no_more_noise_than_the_iso_speed_explains(rng):
+    sand = as_bytes(128 + gaussian_filter(rng.normal(0, 150, (256, 256)), 1))
+    assert measured(sand, Damage(iso=3200)).noise == 2
+    assert measured(sand.astype(np.uint16), Damage(iso=3200)).noise == 0
+
+
 @pytest.mark.parametrize("quality", [None, 95, 75, 30])
 def test_clean_pictures_have_only_what_their_header_says(root, quality):
     for path in sorted((root / "data").glob("*.png")):

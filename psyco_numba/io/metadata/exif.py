@@ -9,7 +9,7 @@ from psyco_numba.io.metadata.tags import EXIF, LONG, MAKER_NOTE, RATIONAL, SHORT
 ORIENTATION, X_RESOLUTION, Y_RESOLUTION, RESOLUTION_UNIT, DESCRIPTION = 274, 282, 283, 296, 270
 _WIDTH, _HEIGHT, _FOCAL_PLANE_X, _FOCAL_PLANE_Y = 40962, 40963, 41486, 41487
 _SUBJECT_AREA, _SUBJECT_LOCATION, _COLOUR_SPACE = 37396, 41492, 40961
-_YCBCR_POSITIONING = 531
+_YCBCR_POSITIONING, _ISO = 531, 34855
 
 FIRST_DIRECTORY = frozenset(
     {11, 269, DESCRIPTION, 271, 272, 285, 297, 305, 306, 315, 316, 33432}  # titles, maker, date and rights
@@ -64,10 +64,15 @@ class Exif:
     def __bool__(self) -> bool:
         return any(self.directories.values())
 
-    def number(self, code: int) -> float:
-        """The value of a tag in the first directory, or 0."""
-        tag = self.directories.get(None, {}).get(code)
+    def number(self, code: int, directory: int | None = None) -> float:
+        """The value of a tag, by default in the first directory, or 0."""
+        tag = self.directories.get(directory, {}).get(code)
         return tag.number if tag else 0
+
+    @property
+    def iso(self) -> float:
+        """The camera's ISO speed, or 0."""
+        return self.number(_ISO, EXIF)
 
     @property
     def adobe_rgb(self) -> bool:

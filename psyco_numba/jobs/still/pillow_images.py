@@ -72,7 +72,9 @@ def upscale_image(
         damage = _damage_of(image)
         image.load()
     working = image if settings.model == NEAREST else _with_shades(image)
-    page = with_nodata(replace(_page_of(working), damage=damage), settings.nodata)
+    with decoding("metadata"):
+        metadata = metadata_of(working)
+    page = with_nodata(replace(_page_of(working), damage=damage).with_iso(metadata.exif), settings.nodata)
     plan, refusal = plan_page(page.shape, False, 1, settings)
     if refusal:
         raise refusal
@@ -83,7 +85,7 @@ def upscale_image(
     result = _image_like(working, pixels)
     if result.mode != image.mode and image.mode in _THROUGH:
         result = result.convert(image.mode)
-    result.info = _resized_info(working, page, plan.size, settings)
+    result.info = _resized_info(working, replace(page, metadata=metadata), plan.size, settings)
     return result
 
 
@@ -131,7 +133,7 @@ def _image_like(image: Image.Image, pixels: np.ndarray) -> Image.Image:
 def _resized_info(image: Image.Image, page: Page, size: tuple[int, int], options: Options) -> dict[Any, Any]:
     info = {key: value for key, value in image.info.items() if key not in _OF_THE_FILE}
     with decoding("metadata"):
-        before = metadata_of(image)
+        before = page.metadata
         if "dpi" in info:
             before = replace(before, resolution=Resolution.of(*map(float, info["dpi"]), INCH))  # type: ignore[call-arg]
         after = resized_as_stored(replace(page, metadata=before), size, options)

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import tifffile
-from PIL import Image, ImageSequence
+from PIL import ExifTags, Image, ImageSequence
 
 import psyco_numba
 from psyco_numba.cli import main
@@ -56,6 +56,19 @@ def test_the_report_says_what_was_found(psyco_cli, album, noisy):
     (found,) = report["findings"]
     assert ("JPEG" in found, "noise" in found, f"n.jpg: found {found}" in err) == (True, True, True)
     assert "noise" not in restored(Path("n.jpg").read_bytes(), denoise=0).findings[0]
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG"])
+def test_a_cameras_high_iso_speed_reaches_the_measurement(rng, format):
+    grainy, results = rng.normal(120, 1.8, (96, 96)).round().astype(np.uint8), {}
+    for iso in 100, 6400:
+        exif = Image.Exif()
+        exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.ISOSpeedRatings] = iso
+        data = encoded(grainy, format, exif=exif.tobytes(), quality=98)
+        results[iso] = pixels_of(restored(data, format="png").data)
+        image = psyco_numba.upscale_image(Image.open(io.BytesIO(data)), model=RESTORING)
+        np.testing.assert_array_equal(image, results[iso])
+    assert results[6400].std() < 0.6 * results[100].std()
 
 
 def test_the_strengths_reach_the_model_and_the_stamp(album, noisy):
