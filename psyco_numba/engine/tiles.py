@@ -75,7 +75,15 @@ def _prepare(
     height, width = (round_up(side, method.period) for side in sides)
     workers = min(workers, ceil_div(shape[0], height) * ceil_div(shape[1], width))
     kept: dict[Any, Any] = vars(_recent)
-    key = (method, height, width, shape[2], colour, workers)
+    key = method, shape[2], colour, workers, height, width
+
+    def cost(rows: int, columns: int) -> int:
+        turns = ceil_div(ceil_div(shape[0], rows) * ceil_div(shape[1], columns), workers)
+        return turns * (rows + 2 * method.halo) * (columns + 2 * method.halo)
+
+    latest = next(reversed(kept), key)
+    if latest[:4] == key[:4] and 0.9 < cost(*latest[4:]) / cost(height, width) < 1.02:
+        key = latest  # the pieces of a large image differ by little more than their halos
     prepared = kept.pop(key, None)
     if prepared is None:
         while len(kept) > _KEPT or sum(canvas.scratch.size for canvas, _ in kept.values()) > _KEPT_NUMBERS:

@@ -1,5 +1,6 @@
 """What `photo` and `photo-fast` promise, at every scale."""
 
+import threading
 from io import BytesIO
 
 import numpy as np
@@ -146,3 +147,17 @@ def test_the_result_does_not_depend_on_tiles(model, photo, monkeypatch, damage):
     whole = psyco.upscale(image, model=model, damage=damage, threads=1)
     monkeypatch.setattr(tiles, "_tile_size", lambda *arguments: (23, 37))
     assert (psyco.upscale(image, model=model, damage=damage) == whole).all()
+
+
+def test_pieces_of_nearly_one_size_share_a_canvas_and_keep_their_results(photo, monkeypatch):
+    def enlarged(height):
+        return psyco.upscale(photo[:height, :90], model="photo-fast", damage=EVERYTHING, threads=1)
+
+    monkeypatch.setattr(tiles, "_recent", threading.local())
+    alone = enlarged(150)
+    monkeypatch.setattr(tiles, "_recent", threading.local())
+    enlarged(152)
+    assert (enlarged(150) == alone).all()
+    assert len(vars(tiles._recent)) == 1
+    enlarged(100)
+    assert len(vars(tiles._recent)) == 2
