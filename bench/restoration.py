@@ -29,6 +29,7 @@ HARDER = {
     "JPEG 60, cropped and saved at 95": (jpeg(60, resaved=jpeg(95)), as_file),
     "WebP 70": (Case("WEBP", 70), as_file),
     "WebP 70, cropped and saved as PNG": (Case("WEBP", 70, resaved=Case()), as_file),
+    "AVIF 60": (Case("AVIF", 60), as_file),
     "A clean grey array, told nothing": (Case(grey=True), as_array),
     "A grey array from JPEG 75, told nothing": (jpeg(75, grey=True), as_array),
 }

@@ -32,13 +32,15 @@ class Damage(NamedTuple):
     """A row and a column, each below 8, at which the blocks of `step` start."""
     table: tuple[float, ...] = ()
     """Luma's 64 steps, row by row, if the pixels were decoded with just these."""
+    rate: float = 0.0
+    """The file's bits for each pixel, from which a measurement finds a `deblocked_step` that is not known."""
     iso: float = 0.0
     """The camera's ISO speed. A high one lets a measurement of 8-bit pixels take faint grain for noise."""
 
     @property
     def lossy(self) -> bool:
         """Whether a codec has rounded the image."""
-        return bool(self.step or self.chroma_step or self.deblocked_step)
+        return bool(self.step or self.chroma_step or self.deblocked_step or self.rate)
 
     @property
     def white(self) -> bool:

@@ -17,6 +17,7 @@ from psyco_numba.imaging.quantisation import (
     find_steps,
     is_quantised,
     likely_grids,
+    step_for_rate,
 )
 
 _PATCH = 32
@@ -120,6 +121,10 @@ def _counts(mask: np.ndarray, grid: Grid) -> np.ndarray:
 
 def _examined(planes: _Planes, damage: Damage) -> Damage:
     steps = np.array(damage.table).clip(1e-3) / planes.level if damage.table else None
+    if planes.eight_bit and damage.rate:
+        seen = dct(blocks_of(planes.values, (0, 0))[0][planes.whole((0, 0))])
+        step = step_for_rate(seen, damage.rate * planes.present.size)
+        damage = damage._replace(rate=0.0, deblocked_step=step)
     if planes.eight_bit:
         damage, steps = _with_earlier_coding(planes, damage, steps)
     blocks, chosen = blocks_of(planes.values, damage.grid), planes.unclipped(damage.grid)

@@ -23,6 +23,7 @@ _DCT = (
 ).astype(np.float32)
 
 _STEPS = np.arange(2, 161)  # finer ones drown in the rounding of the pixels
+_RATE_STEPS = np.geomspace(28, 0.5, 40)  # a coarser one is no better a guide, and may be a drawing's
 _BINS_PER_LEVEL, _BINS = 2, 640
 _LEAST_SCORE = 3.5  # standard deviations of what chance gives
 _LEAST_COHERENCE = 0.22
@@ -173,3 +174,15 @@ def _seams(lines: np.ndarray) -> np.ndarray:
     abruptness = np.log(third + 2).mean(axis=(1, 2))
     phases = (np.arange(len(abruptness)) + 2) % BLOCK
     return np.bincount(phases, abruptness, BLOCK) / np.maximum(np.bincount(phases, minlength=BLOCK), 1)
+
+
+def step_for_rate(coefficients: np.ndarray, budget: float) -> float:
+    """The step at which a modern codec would spend `budget` bits on `(N, 8, 8)` blocks of luma.
+
+    A coefficient costs about the logarithm of its size in steps, so a plain picture in few bits is told from
+    a coarse one. Fitted to AVIF and HEVC of photographs, it finds their steps within about a quarter.
+    """
+    sizes = np.abs(coefficients.reshape(-1, BLOCK * BLOCK)[:, 1:])
+    counts = np.bincount(np.rint(2 * sizes).astype(np.intp).ravel(), minlength=1)
+    costs = 0.6 * np.log2(1 + (2.5 * np.arange(len(counts)) / _RATE_STEPS[:, None]) ** 2) @ counts
+    return float(np.interp(budget, costs, _RATE_STEPS))

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from psyco_numba.imaging.damage import WHITE_CHROMA, WHITE_LUMA, Damage, mean_step
 
@@ -42,6 +43,17 @@ def jpeg_damage(
         return Damage(step=WHITE_LUMA * step, chroma_step=WHITE_CHROMA / 2 * step, subsampled=subsampled)
     chroma_step = sum(map(mean_step, others)) / 2
     return Damage(step=step, chroma_step=chroma_step, subsampled=subsampled, table=first)
+
+
+def damage_by_size(
+    length: int, shape: Sequence[int], dtype: DTypeLike, *, subsampled: bool = False
+) -> Damage | None:
+    """For a lossy file of `length` bytes whose steps are not read. Only 8-bit pixels are measured for them.
+
+    Whatever else the file holds makes the steps seem finer, which is the safe side.
+    """
+    rate = 8 * length / max(shape[0] * shape[1], 1)
+    return Damage(rate=rate, subsampled=subsampled and shape[2] > 2) if np.dtype(dtype) == np.uint8 else None
 
 
 def pillow_damage(image: Image.Image) -> Damage | None:

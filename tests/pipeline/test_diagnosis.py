@@ -2,12 +2,14 @@
 
 import io
 
+import imagecodecs
 import numpy as np
 import pytest
 from PIL import Image
 from scipy.ndimage import gaussian_filter
 
 from psyco_numba.imaging.damage import WHITE_CHROMA, WHITE_LUMA, Damage
+from psyco_numba.io import read_image
 from psyco_numba.io.quantisers import pillow_damage
 from psyco_numba.pipeline.diagnosis import describe, diagnose, measure
 from psyco_numba.pipeline.options import Options
@@ -63,6 +65,40 @@ def test_texture_passes_for_no_more_noise_than_the_iso_speed_explains(rng):
     sand = as_bytes(128 + gaussian_filter(rng.normal(0, 150, (256, 256)), 1))
     assert measured(sand, Damage(iso=3200)).noise == 2
     assert measured(sand.astype(np.uint16), Damage(iso=3200)).noise == 0
+
+
+def found_in(data):
+    picture = read_image(data)
+    return measured(picture.pixels, picture.damage, channels=picture.channels)
+
+
+@pytest.mark.parametrize(("quality", "step"), [(60, 14), (80, 5.5)])
+@pytest.mark.parametrize("blur", [0, 1.5])
+def test_an_avifs_step_is_found_from_its_size_however_plain_it_is(photo, quality, step, blur):
+    image = Image.fromarray(gaussian_filter(photo, blur, axes=(0, 1)))
+    image.save(file := io.BytesIO(), "AVIF", quality=quality, speed=8)
+    found = found_in(file.getvalue())
+    assert (found.subsampled, found.rate) == (True, 0)
+    assert 0.5 < found.deblocked_step / step < 1.4
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        lambda image, level: imagecodecs.jpegxl_encode(image, level=level, effort=3),
+        lambda image, level: imagecodecs.jpeg2k_encode(image, level=level // 2, reversible=False),
+        lambda image, level: imagecodecs.avif_encode(image, level=level, speed=9),
+    ],
+)
+def test_a_smaller_file_has_a_coarser_step(photo, encode):
+    coarse, fine = (found_in(bytes(encode(photo, level))).deblocked_step for level in (60, 90))
+    assert coarse > 1.5 * fine > 0
+
+
+def test_a_phones_heic_is_not_taken_for_clean(root):
+    found = found_in((root / "tests/io/data/turned.heic").read_bytes())
+    assert found.lossy and found.subsampled
+    assert read_image(root / "tests/io/data/deep.heic").damage is None
 
 
 @pytest.mark.parametrize("quality", [None, 95, 75, 30])

@@ -1,6 +1,8 @@
 """Upscaling a Pillow image, as its file would be."""
 
+from contextlib import suppress
 from dataclasses import replace
+from io import BytesIO
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,7 @@ from PIL import Image, ImageMode
 from psyco_numba.errors import InputError
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.document import Colour, Page, decoding
+from psyco_numba.io.formats.codecs import read_document
 from psyco_numba.io.formats.pillow import metadata_of
 from psyco_numba.io.metadata import exif
 from psyco_numba.io.metadata.record import INCH, Resolution
@@ -22,7 +25,7 @@ from psyco_numba.pipeline.options import Options
 _LOSSLESS = ("BMP", "GIF", "PNG", "PPM", "TGA")
 _THROUGH = {"La": "LA", "RGBa": "RGBA", "RGBX": "RGB", "HSV": "RGB", "YCbCr": "RGB"}
 """Modes that are upscaled as another, and converted back."""
-_WEBP_DAMAGE = "_psyco_damage"
+_TOLD_BY_FILE, _FILE_DAMAGE = ("WEBP", "AVIF", "JPEG2000"), "_psyco_damage"
 _BANDS = ("CMYK", "LAB")
 _OF_THE_FILE = ("mp", "mpoffset", "photoshop", "jfif", "jfif_version", "jfif_unit", "jfif_density")
 """Items of `info` that hold previews, or another copy of the resolution."""
@@ -33,9 +36,9 @@ def upscale_image(
 ) -> Image.Image:
     """Enlarge a Pillow image, or its current frame.
 
-    As with a file, the model is told a JPEG's or WebP's steps, and the noise of an 8-bit picture is
-    measured. Pillow forgets the steps when an image is converted, cropped or copied, and a WebP's when it is
-    loaded, so pass it as it was opened.
+    As with a file, the model is told how a lossy codec damaged it, and the noise of an 8-bit picture is
+    measured. Pillow forgets the first when an image is converted, cropped or copied, and for all but JPEG
+    when it is loaded, so pass it as it was opened.
 
     Parameters
     ----------
@@ -90,15 +93,14 @@ def upscale_image(
 
 
 def _damage_of(image: Image.Image) -> Damage | None:
-    if image.format != "WEBP":
+    if image.format not in _TOLD_BY_FILE:
         return Damage() if image.format in _LOSSLESS else pillow_damage(image)
-    from psyco_numba.io.formats import webp
-
     # Pillow drops the file once it has the pixels, so the image keeps the answer for a second call.
     if (file := getattr(image, "fp", None)) and not file.closed:
         file.seek(0)
-        vars(image)[_WEBP_DAMAGE] = webp.damage_of(file.read())
-    return getattr(image, _WEBP_DAMAGE, None)
+        with suppress(InputError):  # Pillow may read what we refuse
+            vars(image)[_FILE_DAMAGE] = read_document(BytesIO(file.read())).pages[0].damage
+    return getattr(image, _FILE_DAMAGE, None)
 
 
 def _with_shades(image: Image.Image) -> Image.Image:

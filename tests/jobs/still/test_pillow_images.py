@@ -102,9 +102,17 @@ def test_bad_input_is_named(image):
         upscale_image(Image.new("RGB", (0, 3)))
 
 
-@pytest.mark.parametrize("options", [{"quality": 40}, {"lossless": True}])
-def test_a_webp_gives_what_its_file_does_each_time(image, options):
-    picture, data = reopened(image, "WEBP", **options)
+@pytest.mark.parametrize(
+    ("format", "options"),
+    [
+        ("WEBP", {"quality": 40}),
+        ("WEBP", {"lossless": True}),
+        ("AVIF", {"quality": 40}),
+        ("JPEG2000", {"quality_layers": [12], "irreversible": True}),
+    ],
+)
+def test_an_image_gives_what_its_file_does_each_time(image, format, options):
+    picture, data = reopened(image, format, **options)
     expected = Image.open(io.BytesIO(psyco_numba.upscale_file(data, format="png").data))
     assert [upscale_image(picture).tobytes() for _ in range(2)] == [expected.tobytes()] * 2
 

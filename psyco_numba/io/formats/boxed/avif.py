@@ -19,6 +19,7 @@ from psyco_numba.io.formats.boxed import items
 from psyco_numba.io.formats.boxes import box, find
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata.exif import ORIENTATION
+from psyco_numba.io.quantisers import damage_by_size
 from psyco_numba.runtime.integers import ceil_div
 
 _QUALITY, _LOSSLESS, _SPEED = 90, 100, 9
@@ -57,13 +58,15 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         return iter(imagecodecs.avif_decode(data).reshape(len(durations), *stored)[:, rows, columns])
 
     shape = rows.stop - rows.start, columns.stop - columns.start, stored[2]
+    halved = info["pixelformat"] in (_FORMATS.YUV420, _FORMATS.YUV422)
+    damage = Damage() if lossless else damage_by_size(len(data), stored, info["dtype"], subsampled=halved)
     pages = [
         replace(
             Page.plain(shape, info["dtype"], frame),
             packed_bits=bits if bits % 8 else None,
             duration=duration,
             metadata=metadata,
-            damage=Damage() if lossless else None,
+            damage=damage,
             memory=(len(durations) + 4) * stored[0] * stored[1] * max(stored[2], 3) * (1 + (bits > 8)),
         )
         for frame, duration in zip(frames_of(decode, len(durations)), durations, strict=True)

@@ -11,6 +11,7 @@ from psyco_numba.io.document import Document, Page
 from psyco_numba.io.formats.boxed import items
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata.record import Metadata
+from psyco_numba.io.quantisers import damage_by_size
 from psyco_numba.io.samples import straightened
 
 _AUXILIARY = {"hdrgainmap": "HDR gain map", "matte": "portrait mattes"}
@@ -34,6 +35,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         return straightened(pixels, shape[2] - 1, 2**bits - 1) if image.premultiplied_alpha else pixels
 
     page = Page.plain(shape, np.uint8 if bits == 8 else np.uint16, decode)
+    damage = damage_by_size(len(data), shape, page.dtype, subsampled=info.get("chroma") in (420, 422))
     left_out = [
         next((name for word, name in _AUXILIARY.items() if word in kind), "auxiliary images")
         for kind in info.get("aux", ())
@@ -45,7 +47,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
     }
     return Document(
         "heic",
-        [replace(page, packed_bits=bits if bits % 8 else None, metadata=metadata)],
+        [replace(page, packed_bits=bits if bits % 8 else None, metadata=metadata, damage=damage)],
         lossless=False,
         left_out=(*left_out, *(name for name, present in others.items() if present)),
     )

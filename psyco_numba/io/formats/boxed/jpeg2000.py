@@ -15,6 +15,7 @@ from psyco_numba.io.formats.boxes import box, box_header, boxes_in, find
 from psyco_numba.io.limits import check_pixels
 from psyco_numba.io.metadata import geo, tags
 from psyco_numba.io.metadata.record import CENTIMETRE, INCH, Metadata, Resolution
+from psyco_numba.io.quantisers import damage_by_size
 from psyco_numba.io.samples import straightened
 
 _START = box(b"jP  ", b"\r\n\x87\n") + box(b"ftyp", b"jp2 \0\0\0\0jp2 ")
@@ -58,6 +59,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
 
     # Only the reversible wavelet can be lossless, though an encoder may still have dropped its last bits.
     reversible = stream[stream.index(_CODING_STYLE, 42 + 3 * samples) + 13] == 1
+    exact = reversible and 10 * len(stream) > np.prod(shape) * bits / 8
     metadata, left_out = _metadata(b"" if bare else data, header)
     page = Page(
         shape,
@@ -67,7 +69,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         alpha=alphas[0] if alphas else None,
         packed_bits=bits if 8 < bits < 16 and not signed else None,
         metadata=replace(metadata, icc=icc),
-        damage=Damage() if reversible and 10 * len(stream) > np.prod(shape) * bits / 8 else None,
+        damage=Damage() if exact else damage_by_size(len(stream), shape, dtype),
         memory=12 * shape[0] * shape[1] * samples,
     )
     return Document("jp2", [page], lossless=reversible, left_out=left_out)

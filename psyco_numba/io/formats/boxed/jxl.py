@@ -20,6 +20,7 @@ from psyco_numba.io.formats.boxes import box, box_header, boxes_in
 from psyco_numba.io.formats.jpeg import reader as jpeg_reader
 from psyco_numba.io.limits import check_memory, check_pixels
 from psyco_numba.io.metadata.record import Metadata
+from psyco_numba.io.quantisers import damage_by_size
 
 _QUALITY, _EFFORT = 95, 3
 _FLOAT_EFFORT = 5  # with less, libjxl 0.13 fails on negative floats
@@ -77,7 +78,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
             Page.plain(shape, dtype, frame),
             duration=1000 * count * info.tps_denominator / max(info.tps_numerator, 1),
             metadata=replace(metadata, cicp=cicp).oriented(info.orientation),
-            damage=Damage() if lossless else None,
+            damage=Damage() if lossless else damage_by_size(len(data), shape, dtype),
             light=floats and cicp is not None and cicp[1] == _LINEAR,
             memory=16 * shape[0] * shape[1] * max(shape[2], 3),
         )
