@@ -161,7 +161,7 @@ def _decode(
 
     arrays: dict[int, np.ndarray] = {}
     with workers(threads) as each:
-        for found in each(pages_of, dict.fromkeys(frame.place for frame in frames)):
+        for found in each(pages_of, [*dict.fromkeys(frame.place for frame in frames)]):
             arrays |= found
             tell(progress, len(arrays) / len(frames))
     return [arrays[index] for index in range(len(frames))]
