@@ -26,6 +26,7 @@ _MARGIN = 4  # levels from black or white within which a pixel may have been cli
 _LEAST_UNCLIPPED = 0.75  # of a block's pixels
 _LEAST_USABLE = 0.15  # of the blocks; with fewer, those left are the edges of a drawing
 _FAINTEST_NOISE = 2.25  # levels; a clean 8-bit photograph has up to this much
+_FEW_SHADES = 16  # a lossy codec leaves more round any edge
 _COARSER = 1.4  # an earlier coding counts if its steps are this many times the last one's
 
 
@@ -122,9 +123,7 @@ def _counts(mask: np.ndarray, grid: Grid) -> np.ndarray:
 def _examined(planes: _Planes, damage: Damage) -> Damage:
     steps = np.array(damage.table).clip(1e-3) / planes.level if damage.table else None
     if planes.eight_bit and damage.rate:
-        seen = dct(blocks_of(planes.values, (0, 0))[0][planes.whole((0, 0))])
-        step = step_for_rate(seen, damage.rate * planes.present.size)
-        damage = damage._replace(rate=0.0, deblocked_step=step)
+        damage = damage._replace(rate=0.0, deblocked_step=_step_of_size(planes, damage.rate))
     if planes.eight_bit:
         damage, steps = _with_earlier_coding(planes, damage, steps)
     blocks, chosen = blocks_of(planes.values, damage.grid), planes.unclipped(damage.grid)
@@ -140,6 +139,13 @@ def _examined(planes: _Planes, damage: Damage) -> Damage:
             else sum(map(measure_noise, differences)) / 2
         )
     return damage._replace(noise=noise * planes.level, chroma_noise=chroma * planes.level)
+
+
+def _step_of_size(planes: _Planes, rate: float) -> float:
+    """0 for what may be lossless: a header does not always say so, and a drawing can take very few bits."""
+    luma = blocks_of(planes.values, (0, 0))[0][planes.whole((0, 0))]
+    step = step_for_rate(dct(luma), rate * planes.present.size)
+    return step if step > 1 and len(np.unique(luma)) > _FEW_SHADES else 0.0
 
 
 def _with_earlier_coding(

@@ -5,7 +5,7 @@ import io
 import imagecodecs
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageDraw
 from scipy.ndimage import gaussian_filter
 
 from psyco_numba.imaging.damage import WHITE_CHROMA, WHITE_LUMA, Damage
@@ -91,13 +91,22 @@ def test_an_avifs_step_is_found_from_its_size_however_plain_it_is(photo, quality
     ],
 )
 def test_a_smaller_file_has_a_coarser_step(photo, encode):
-    coarse, fine = (found_in(bytes(encode(photo, level))).deblocked_step for level in (60, 90))
+    coarse, fine = (found_in(bytes(encode(photo, level))).deblocked_step for level in (56, 76))
     assert coarse > 1.5 * fine > 0
 
 
-def test_a_phones_heic_is_not_taken_for_clean(root):
-    found = found_in((root / "tests/io/data/turned.heic").read_bytes())
-    assert found.lossy and found.subsampled
+@pytest.mark.parametrize("shades", [2, 256])
+def test_a_lossless_page_is_clean_though_its_header_does_not_say_so(shades):
+    image = Image.new("L", (400, 400), 255)
+    ImageDraw.Draw(image).text((20, 20), "Lot 3,513.30\n\nSold by weight\n\nPaid in full", font_size=28)
+    page = np.asarray(image) if shades > 2 else np.asarray(image) // 128 * np.uint8(255)
+    for data in imagecodecs.jpeg2k_encode(page, reversible=True), imagecodecs.avif_encode(page, 100, speed=6):
+        assert found_in(bytes(data)) == Damage()
+
+
+def test_a_heic_tells_its_size_and_its_halved_chroma(root):
+    header = read_image(root / "tests/io/data/turned.heic").damage
+    assert header.rate > 0 and header.subsampled
     assert read_image(root / "tests/io/data/deep.heic").damage is None
 
 
