@@ -26,6 +26,7 @@ _MARGIN = 4  # levels from black or white within which a pixel may have been cli
 _LEAST_UNCLIPPED = 0.75  # of a block's pixels
 _LEAST_USABLE = 0.15  # of the blocks; with fewer, those left are the edges of a drawing
 _FAINTEST_NOISE = 2.25  # levels; a clean 8-bit photograph has up to this much
+_FINEST_BY_SIZE = 2  # a photograph gains little from being told of a finer step
 _FEW_SHADES = 16  # a lossy codec leaves more round any edge
 _COARSER = 1.4  # an earlier coding counts if its steps are this many times the last one's
 
@@ -145,7 +146,7 @@ def _step_of_size(planes: _Planes, rate: float) -> float:
     """0 for what may be lossless: a header does not always say so, and a drawing can take very few bits."""
     luma = blocks_of(planes.values, (0, 0))[0][planes.whole((0, 0))]
     step = step_for_rate(dct(luma), rate * planes.present.size)
-    return step if step > 1 and len(np.unique(luma)) > _FEW_SHADES else 0.0
+    return step if step > _FINEST_BY_SIZE and len(np.unique(luma)) > _FEW_SHADES else 0.0
 
 
 def _with_earlier_coding(

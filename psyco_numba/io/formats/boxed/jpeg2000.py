@@ -59,7 +59,10 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
 
     # Only the reversible wavelet can be lossless, though an encoder may still have dropped its last bits.
     reversible = stream[stream.index(_CODING_STYLE, 42 + 3 * samples) + 13] == 1
-    exact = reversible and 10 * len(stream) > np.prod(shape) * bits / 8
+    if reversible:
+        damage = Damage() if 10 * len(stream) > np.prod(shape) * bits / 8 else None
+    else:
+        damage = damage_by_size(len(stream), shape, dtype)
     metadata, left_out = _metadata(b"" if bare else data, header)
     page = Page(
         shape,
@@ -69,7 +72,7 @@ def read(file: BinaryIO, max_pixels: int) -> Document:
         alpha=alphas[0] if alphas else None,
         packed_bits=bits if 8 < bits < 16 and not signed else None,
         metadata=replace(metadata, icc=icc),
-        damage=Damage() if exact else damage_by_size(len(stream), shape, dtype),
+        damage=damage,
         memory=12 * shape[0] * shape[1] * samples,
     )
     return Document("jp2", [page], lossless=reversible, left_out=left_out)
