@@ -11,7 +11,6 @@ import numpy as np
 from psyco_numba.errors import InputError, LimitError, PsycoError
 from psyco_numba.imaging.damage import Damage
 from psyco_numba.io.limits import check_memory
-from psyco_numba.io.metadata.exif import Exif
 from psyco_numba.io.metadata.record import Metadata
 from psyco_numba.io.quantisers import turned
 
@@ -126,11 +125,12 @@ class Page:
             memory=self.memory * (8 + table[0].nbytes),  # `take` widens the numbers to 8 bytes
         )
 
-    def with_iso(self, exif: Exif) -> Page:
+    def with_iso(self) -> Page:
         """An 8-bit page whose damage has the camera's ISO speed, which guides the measuring of noise."""
-        if exif.iso <= 0 or self.dtype != np.uint8:
+        iso = self.metadata.exif.iso
+        if iso <= 0 or self.dtype != np.uint8:
             return self
-        return replace(self, damage=(self.damage or Damage())._replace(iso=exif.iso))
+        return replace(self, damage=(self.damage or Damage())._replace(iso=iso))
 
     def upright(self) -> Page:
         """The page turned as its orientation asks."""

@@ -39,7 +39,7 @@ def read_document(file: BinaryIO, max_pixels: int = MAX_PIXELS, *, keep_palettes
             page = replace(page, labels=True) if page.labels or keep_palettes else page.through_palette()
         page = replace(page, memory=page.memory or _COPIES * page.nbytes)
         left_out |= dict.fromkeys(page.metadata.left_out)
-        pages.append(page.upright().with_iso(page.metadata.exif))
+        pages.append(page.upright().with_iso())
     check_memory(max(page.memory for page in pages), "decoding it")
     notes = (*document.notes, f"left out: {', '.join(left_out)}") if left_out else document.notes
     return replace(document, pages=pages, notes=notes)

@@ -77,7 +77,9 @@ def upscale_image(
     working = image if settings.model == NEAREST else _with_shades(image)
     with decoding("metadata"):
         metadata = metadata_of(working)
-    page = with_nodata(replace(_page_of(working), damage=damage).with_iso(metadata.exif), settings.nodata)
+    page = with_nodata(
+        replace(_page_of(working), damage=damage, metadata=metadata).with_iso(), settings.nodata
+    )
     plan, refusal = plan_page(page.shape, False, 1, settings)
     if refusal:
         raise refusal
@@ -88,7 +90,7 @@ def upscale_image(
     result = _image_like(working, pixels)
     if result.mode != image.mode and image.mode in _THROUGH:
         result = result.convert(image.mode)
-    result.info = _resized_info(working, replace(page, metadata=metadata), plan.size, settings)
+    result.info = _resized_info(working, page, plan.size, settings)
     return result
 
 
